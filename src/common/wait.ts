@@ -58,7 +58,9 @@ export class Attempt {
   }
 
   finish(): void {
-    if (this.cleanups) for (const cleanup of this.cleanups.splice(0)) cleanup();
+    const { cleanups } = this;
+    this.cleanups = undefined;
+    if (cleanups) for (const cleanup of cleanups) cleanup();
   }
 }
 

@@ -39,7 +39,7 @@ export interface DispatcherHost {
 /** Turns requests into handler calls, and gives each exactly one reply. */
 export class Dispatcher {
   readonly request = new Reader();
-  private readonly reply = new Writer();
+  readonly reply = new Writer();
   private readonly routes: (Route | undefined)[] = [];
   private readonly parked = new Map<number, Request>();
 

@@ -107,10 +107,10 @@ function listing(reply: Writer, entries: readonly ListedEntry[]): void {
   for (const listed of entries) {
     if (listed.entry) reply.entry(listed.entry);
     else reply.zeros(ENTRY_SIZE);
-    const name = encodeName(listed.name);
-    reply.bigint(listed.ino).bigint(listed.next).u32(name.length);
-    reply.u32(listed.type >> 12).data(name);
-    reply.zeros(-name.length & 7);
+    reply
+      .bigint(listed.ino)
+      .bigint(listed.next)
+      .name(listed.name, listed.type >> 12);
   }
 }
 

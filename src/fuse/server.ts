@@ -1,6 +1,7 @@
 import { constants } from 'node:os';
-import { tryRead, tryWrite } from '../linux/files.js';
-import { Errno, lastErrno, whenReadable } from '../linux/libc.js';
+import { elapsedMs } from '../common/clock.js';
+import { tryReadInto, tryWriteFrom } from '../linux/files.js';
+import { addressOf, Errno, lastErrno, whenReadable } from '../linux/libc.js';
 import { processStatus } from '../linux/processes.js';
 import { Dispatcher } from './dispatcher.js';
 import type { Features } from './handshake.js';
@@ -34,23 +35,24 @@ export interface ServerEvents {
 export function serve(device: number, filesystem: Filesystem, features: Features, events: ServerEvents): void {
   const dispatcher = new Dispatcher(filesystem, features, {
     // It fails only for a request that the kernel has given up.
-    send: (message, length) => tryWrite(device, message, length),
+    send: (_, length) => tryWriteFrom(device, replyAddress, length),
     wantsToStop,
     logFailure: events.logFailure,
   });
-  const { request } = dispatcher;
+  const { request, reply } = dispatcher;
+  const [requestAddress, replyAddress] = [addressOf(request.bytes), addressOf(reply.bytes)];
 
   const watch = whenReadable(device, () => {
-    const started = performance.now();
+    const started = elapsedMs();
     for (let lastBusy = started, time = started; time - lastBusy < SPIN_MS && time - started < BURST_MS; ) {
-      request.length = tryRead(device, request.bytes, request.bytes.length);
+      request.length = tryReadInto(device, requestAddress, request.bytes.length);
       if (request.length > 0) {
         if (dispatcher.dispatch()) return;
-        lastBusy = time = performance.now();
+        lastBusy = time = elapsedMs();
       } else if (lastErrno() === Errno.ENODEV) {
         watch.close();
         return events.disconnected();
-      } else time = performance.now();
+      } else time = elapsedMs();
     }
   });
 }

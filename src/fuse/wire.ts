@@ -1,4 +1,4 @@
-import { decodeName } from '../common/names.js';
+import { decodeRecentName, encodeName, endOfString } from '../common/names.js';
 import { Errno, SystemError } from '../linux/libc.js';
 import type { Stat } from '../linux/stat.js';
 
@@ -38,13 +38,13 @@ export class Reader {
 
   /** The offset after the string that starts at `at`. */
   after(at: number): number {
-    const { bytes, length } = this;
-    for (let end = IN_HEADER + at; end < length; end++) if (bytes[end] === 0) return end + 1 - IN_HEADER;
-    throw new SystemError(Errno.EINVAL);
+    const end = endOfString(this.bytes, IN_HEADER + at, this.length);
+    if (end >= this.length) throw new SystemError(Errno.EINVAL);
+    return end + 1 - IN_HEADER;
   }
 
   string(at: number): string {
-    return decodeName(this.bytes, IN_HEADER + at, IN_HEADER + this.after(at) - 1);
+    return decodeRecentName(this.bytes, IN_HEADER + at, IN_HEADER + this.after(at) - 1);
   }
 
   /** Valid only until the next request is read. */
@@ -104,14 +104,24 @@ export class Writer {
   }
 
   zeros(count: number): this {
-    for (let left = count; left > 0; left--) this.bytes[this.length++] = 0;
+    const { bytes, length } = this;
+    for (let at = length; at < length + count; at++) bytes[at] = 0;
+    this.length += count;
     return this;
   }
 
   data(data: Buffer): this {
-    const inPlace = data.buffer === this.bytes.buffer && data.byteOffset === this.length;
+    const inPlace = data.byteOffset === this.length && data.buffer === this.bytes.buffer;
     this.length += inPlace ? data.length : data.copy(this.bytes, this.length);
     return this;
+  }
+
+  /** A name's length, `between`, and the name, padded to eight bytes. */
+  name(name: string, between: number): this {
+    const start = this.length + 8;
+    const length = name.isWellFormed() ? this.bytes.write(name, start) : encodeName(name).copy(this.bytes, start);
+    this.u32(length).u32(between).length += length;
+    return this.zeros(-length & 7);
   }
 
   attributes({ stat, validFor }: Attributes): this {

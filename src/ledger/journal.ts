@@ -1,5 +1,6 @@
 import { join } from 'node:path';
 import { AT_FDCWD, close, O_CREAT, O_WRONLY, openAt, rename, reserve, writeAllAt, writeAt } from '../linux/files.js';
+import { JsonLine } from './json-line.js';
 import type { JournalEntry } from './record.js';
 
 const SEGMENT_BYTES = 1024 * 1024;
@@ -14,7 +15,7 @@ export class Journal {
   onWrite: () => void = () => {};
   private fd = -1;
   private offset = SEGMENT_BYTES;
-  private readonly line = Buffer.allocUnsafeSlow(16 * 1024);
+  private readonly line = new JsonLine();
 
   constructor(
     private readonly dir: string,
@@ -39,9 +40,8 @@ export class Journal {
   }
 
   write(entry: JournalEntry): void {
-    const text = `${JSON.stringify(entry)}\n`;
-    const bytes = text.length * 3 <= this.line.length ? this.line : Buffer.allocUnsafe(text.length * 3);
-    const length = bytes.write(text);
+    this.line.encode(entry);
+    const { bytes, length } = this.line;
     const written = writeAt(this.fd, bytes, this.offset, length);
     if (written < length) writeAllAt(this.fd, bytes.subarray(written, length), this.offset + written);
     this.offset += length;

@@ -21,13 +21,13 @@ export function receiveDescriptor(socket: number): number | undefined {
   const [vector, data, control, controlLength] = [56, 72, 80, 24];
   const message = Buffer.allocUnsafeSlow(control + controlLength).fill(0);
   const base = addressOf(message);
-  const put = (at: number, value: bigint): number => message.writeBigUInt64LE(value, at);
-  put(16, base + BigInt(vector));
-  put(24, 1n);
-  put(32, base + BigInt(control));
-  put(40, BigInt(controlLength));
-  put(vector, base + BigInt(data));
-  put(vector + 8, 1n);
+  const put = (at: number, value: number): number => message.writeBigUInt64LE(BigInt(value), at);
+  put(16, base + vector);
+  put(24, 1);
+  put(32, base + control);
+  put(40, controlLength);
+  put(vector, base + data);
+  put(vector + 8, 1);
   const received = recvmsg(socket, message, MSG_DONTWAIT | MSG_CMSG_CLOEXEC);
   return received > 0 && message.readUInt32LE(40) > 0 ? message.readInt32LE(control + 16) : undefined;
 }

@@ -1,5 +1,5 @@
 import { constants } from 'node:fs';
-import { decodeName } from '../common/names.js';
+import { decodeRecentName, endOfString } from '../common/names.js';
 import { nativeCName as c } from './c-string.js';
 import { addressOf, bind, bindAsync, checked, Errno, lastErrno, SystemError } from './libc.js';
 import { AT_EMPTY_PATH, AT_SYMLINK_NOFOLLOW, type Time } from './stat.js';
@@ -68,6 +68,10 @@ export const writeAsync = bindAsync<[N, Buffer, N]>('long write(int, void *, siz
 /** These return -1 and leave the errno, for loops in which failure is the common case. */
 export const { read: tryRead, write: tryWrite } = libc;
 
+/** The same on a buffer's `addressOf`, which spares koffi finding it at every call. */
+export const tryReadInto = bind<[N, N, N]>('int read(int, uintptr_t, size_t)');
+export const tryWriteFrom = bind<[N, N, N]>('int write(int, uintptr_t, size_t)');
+
 /** A path that leads to exactly the open file, wherever it is by now. */
 export const pathOfDescriptor = (fd: N): string => `/proc/self/fd/${fd}`;
 
@@ -111,13 +115,19 @@ export function writeAllAt(fd: N, data: Buffer, offset: N): void {
   for (let done = 0; done < data.length; ) done += writeAt(fd, done === 0 ? data : data.subarray(done), offset + done);
 }
 
-const vector = Buffer.allocUnsafeSlow(16);
+const scratch = Buffer.allocUnsafeSlow(64 * 1024);
+const view = new DataView(scratch.buffer);
+
+function put64(at: N, value: N): void {
+  view.setUint32(at, value, true);
+  view.setInt32(at + 4, Math.floor(value / 2 ** 32), true);
+}
 
 /** One `O_APPEND` write on a descriptor that was opened without that flag. */
 export function writeAtEnd(fd: N, data: Buffer): N {
-  vector.writeBigUInt64LE(addressOf(data), 0);
-  vector.writeBigUInt64LE(BigInt(data.length), 8);
-  return checked(libc.pwritev2(fd, vector, 1, 0, RWF_APPEND));
+  put64(0, addressOf(data));
+  put64(8, data.length);
+  return checked(libc.pwritev2(fd, scratch, 1, 0, RWF_APPEND));
 }
 
 export const seek = (fd: N, offset: N | bigint, whence: N): N => checked(libc.lseek(fd, offset, whence));
@@ -150,8 +160,6 @@ export function rename(folder: N, name: string, newFolder: N, newName: string, f
   checked(libc.renameat2(folder, c(name), newFolder, c(newName), flags));
 }
 
-const scratch = Buffer.allocUnsafeSlow(64 * 1024);
-
 export function readLink(folder: N, name: string): Buffer {
   return Buffer.from(scratch.subarray(0, checked(libc.readlinkat(folder, c(name), scratch, scratch.length))));
 }
@@ -168,9 +176,10 @@ export function changeOwner(fd: N, uid: N, gid: N): void {
 }
 
 export function changeTimes(fd: N, atime: Time, mtime: Time): void {
-  for (const [index, value] of [atime.seconds, atime.nanoseconds, mtime.seconds, mtime.nanoseconds].entries()) {
-    scratch.writeBigInt64LE(BigInt(value), index * 8);
-  }
+  put64(0, atime.seconds);
+  put64(8, atime.nanoseconds);
+  put64(16, mtime.seconds);
+  put64(24, mtime.nanoseconds);
   checked(libc.utimensat(fd, '', scratch, AT_EMPTY_PATH | AT_SYMLINK_NOFOLLOW));
 }
 
@@ -232,12 +241,12 @@ export function readFolder(fd: N, position: bigint, bytes = scratch.length): Fol
   seek(fd, position, 0);
   const length = checked(libc.getdents(fd, scratch, Math.min(bytes, scratch.length)));
   const entries: FolderEntry[] = [];
-  for (let at = 0; at < length; at += scratch.readUInt16LE(at + 16)) {
+  for (let at = 0; at < length; at += view.getUint16(at + 16, true)) {
     entries.push({
-      name: decodeName(scratch, at + 19, scratch.indexOf(0, at + 19)),
-      ino: scratch.readBigUInt64LE(at),
-      next: scratch.readBigInt64LE(at + 8),
-      type: scratch.readUInt8(at + 18) << 12,
+      name: decodeRecentName(scratch, at + 19, endOfString(scratch, at + 19)),
+      ino: view.getBigUint64(at, true),
+      next: view.getBigInt64(at + 8, true),
+      type: view.getUint8(at + 18) << 12,
     });
   }
   return entries;

@@ -1,4 +1,4 @@
-import { decodeName } from '../common/names.js';
+import { decodeRecentName, endOfString } from '../common/names.js';
 import { O_CLOEXEC, O_NONBLOCK, pathOfDescriptor, tryRead } from './files.js';
 import { bind, checked } from './libc.js';
 
@@ -20,6 +20,7 @@ const removeWatch = bind<[number, number]>('int inotify_rm_watch(int, int)');
 export class Inotify {
   readonly fd = checked(init(O_NONBLOCK | O_CLOEXEC));
   private readonly events = Buffer.allocUnsafeSlow(64 * 1024);
+  private readonly view = new DataView(this.events.buffer);
 
   /** Watches an open folder, and returns the watch's number. */
   watch(folder: number, mask: number): number {
@@ -32,13 +33,13 @@ export class Inotify {
 
   /** Hands over every queued event. The name is empty for one on the folder itself. */
   drain(onEvent: (watch: number, mask: number, name: string) => void): void {
-    const { events } = this;
+    const { events, view } = this;
     for (let length = 1; length > 0; ) {
       length = tryRead(this.fd, events, events.length);
       for (let at = 0; at < length; ) {
-        const padded = events.readUInt32LE(at + 12);
-        const name = padded === 0 ? '' : decodeName(events, at + 16, events.indexOf(0, at + 16));
-        onEvent(events.readInt32LE(at), events.readUInt32LE(at + 4), name);
+        const padded = view.getUint32(at + 12, true);
+        const name = padded === 0 ? '' : decodeRecentName(events, at + 16, endOfString(events, at + 16));
+        onEvent(view.getInt32(at, true), view.getUint32(at + 4, true), name);
         at += 16 + padded;
       }
     }

@@ -43,8 +43,8 @@ export function checked(result: number): number {
 }
 
 /** Only for buffers that stay referenced and came from `allocUnsafeSlow`, which the collector never moves. */
-export function addressOf(buffer: Buffer): bigint {
-  return koffi.address(buffer);
+export function addressOf(buffer: Buffer): number {
+  return Number(koffi.address(buffer));
 }
 
 export interface Watch {

@@ -1,5 +1,5 @@
 import { readFileSync } from 'node:fs';
-import { bind, checked, Errno, lastErrno } from './libc.js';
+import { addressOf, bind, checked, Errno, lastErrno } from './libc.js';
 
 // A session's number is stored as the hard RLIMIT_LOCKS of its processes.
 // Linux no longer enforces that limit, every descendant inherits it, and none can raise it.
@@ -7,15 +7,17 @@ import { bind, checked, Errno, lastErrno } from './libc.js';
 const RLIMIT_LOCKS = 10;
 export const UNSTAMPED = Number.POSITIVE_INFINITY;
 
-const prlimit = bind<[number, number, Buffer | null, Buffer | null]>('int prlimit64(int, int, void *, void *)');
-const limits = Buffer.alloc(16);
+const prlimit = bind<[number, number, number, number]>('int prlimit64(int, int, uintptr_t, uintptr_t)');
+const memory = Buffer.allocUnsafeSlow(16);
+const limits = new DataView(memory.buffer);
+const address = addressOf(memory);
 
 /** The stamp of a process or thread; `undefined` if it is gone. */
 export function readStamp(tid: number): number | undefined {
-  if (prlimit(tid, RLIMIT_LOCKS, null, limits) < 0)
+  if (prlimit(tid, RLIMIT_LOCKS, 0, address) < 0)
     return lastErrno() === Errno.EPERM ? readForeignStamp(tid) : undefined;
-  const high = limits.readUInt32LE(12);
-  return high === 0xffffffff ? UNSTAMPED : high * 2 ** 32 + limits.readUInt32LE(8);
+  const high = limits.getUint32(12, true);
+  return high === 0xffffffff ? UNSTAMPED : high * 2 ** 32 + limits.getUint32(8, true);
 }
 
 /** For another user's process `prlimit` needs a capability, and this file does not. */
@@ -30,7 +32,7 @@ function readForeignStamp(tid: number): number | undefined {
 
 /** Stamps a process; 0 is this one. */
 export function writeStamp(pid: number, stamp: number): void {
-  limits.writeBigUInt64LE(BigInt(stamp), 0);
-  limits.writeBigUInt64LE(BigInt(stamp), 8);
-  checked(prlimit(pid, RLIMIT_LOCKS, limits, null));
+  limits.setBigUint64(0, BigInt(stamp), true);
+  limits.setBigUint64(8, BigInt(stamp), true);
+  checked(prlimit(pid, RLIMIT_LOCKS, address, 0));
 }

@@ -1,6 +1,6 @@
 import { constants } from 'node:fs';
 import { nativeCName } from './c-string.js';
-import { bind, checked, Errno, lastErrno, SystemError } from './libc.js';
+import { addressOf, bind, checked, Errno, lastErrno, SystemError } from './libc.js';
 
 export const { S_IFMT, S_IFREG, S_IFDIR, S_IFLNK } = constants;
 export const AT_SYMLINK_NOFOLLOW = 0x100;
@@ -35,11 +35,17 @@ export interface Stat {
   readonly ctime: Time;
 }
 
-const statx = bind<[number, string | Buffer, number, number, Buffer]>(
-  'int statx(int, const char *, int, uint, void *)',
+const statx = bind<[number, string | Buffer, number, number, number]>(
+  'int statx(int, const char *, int, uint, uintptr_t)',
 );
-const raw = Buffer.allocUnsafeSlow(256);
-const view = new DataView(raw.buffer);
+const statxAtAddress = bind<[number, number, number, number, number]>(
+  'int statx(int, uintptr_t, int, uint, uintptr_t)',
+);
+const STATX_BYTES = 256;
+/** A `struct statx`, and an empty string. */
+const memory = Buffer.allocUnsafeSlow(STATX_BYTES + 1).fill(0);
+const view = new DataView(memory.buffer);
+const raw = addressOf(memory);
 const FLAGS = AT_SYMLINK_NOFOLLOW | AT_EMPTY_PATH | AT_NO_AUTOMOUNT;
 
 const u32 = (at: number): number => view.getUint32(at, true);
@@ -76,6 +82,6 @@ export function statAt(folder: number, name: string): Stat | undefined {
 }
 
 export function statOf(fd: number): Stat {
-  checked(statx(fd, '', FLAGS, STATX_BASIC_STATS, raw));
+  checked(statxAtAddress(fd, raw + STATX_BYTES, FLAGS, STATX_BASIC_STATS, raw));
   return decodeStatx();
 }

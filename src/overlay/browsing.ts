@@ -1,3 +1,4 @@
+import { elapsedMs } from '../common/clock.js';
 import { Wait } from '../common/wait.js';
 import { type Handlers, type ListedEntry, listedSize } from '../fuse/operations.js';
 import type { Attributes } from '../fuse/wire.js';
@@ -43,9 +44,10 @@ export function browsingHandlers(overlay: Overlay): Browsing {
     if (found?.node === node) return found.stat;
     if (node.parent) return statNode(node);
     const successor = successorOf(overlay, node);
-    const stat = successor ? statNode(successor) : node.remains?.stat;
+    if (successor) return statNode(successor);
+    const stat = node.remains?.stat;
     if (!stat) throw new SystemError(Errno.ESTALE);
-    return stat;
+    return { ...stat, nlink: node instanceof Folder ? 0 : stat.nlink - 1 };
   }
 
   function attributesOf(node: Node): Attributes {
@@ -101,7 +103,7 @@ export function browsingHandlers(overlay: Overlay): Browsing {
       const entries: ListedEntry[] = [];
       if (folder.path === undefined) return entries;
       // `rm -r` peeks into a folder and then lists it. The kernel has the entries from the first time.
-      const time = performance.now();
+      const time = elapsedMs();
       const repeats =
         lastListed?.folder === folder && lastListed.position === position && time - lastListed.time < RELISTING_MS;
       lastListed = { folder, position, time };

@@ -27,5 +27,7 @@ export interface Overlay {
 export function pathIn(folder: Folder, name: string): string {
   const { path } = folder;
   if (path === undefined) throw new SystemError(Errno.ENOENT);
-  return childPath(path, name);
+  // The node's own string is hashed already, and is the very key of the maps that it will be looked up in.
+  const known = folder.children.get(name);
+  return known && !known.otherLinks ? (known.path as string) : childPath(path, name);
 }

@@ -178,7 +178,7 @@ export class NodeTable {
     this.removeLink(node, folder, name);
     if (node.parent) return;
     node.remains = {
-      stat: stat && { ...stat, nlink: isFolder(stat.mode) ? 0 : stat.nlink - 1 },
+      stat: stat,
       link: { folder, name },
       replacedAt: path,
     };

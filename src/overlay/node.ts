@@ -30,7 +30,7 @@ export class Node implements TreeFile {
   cached = false;
   /** Set while it is being changed off the serving thread. */
   busy = false;
-  /** Once it has no name: how it last looked, its last link, and that link's path if another file took its place. */
+  /** Once it has no name: how it looked with its last link, that link, and that link's path if another file took its place. */
   remains: { stat: Stat | undefined; link: Link; replacedAt: string | undefined } | undefined;
 
   // As last seen. A difference that the daemon did not make is a change underneath.

@@ -1,4 +1,5 @@
 import { setImmediate as yieldToRequests } from 'node:timers/promises';
+import { elapsedMs } from '../common/clock.js';
 import { type FolderEntry, isDotEntry, readFolder } from '../linux/files.js';
 import { SystemError } from '../linux/libc.js';
 import { S_IFDIR, S_IFMT, statAt } from '../linux/stat.js';
@@ -47,11 +48,11 @@ function* entriesOf(nodes: NodeTable, folder: Folder): Generator<FolderEntry> {
 
 /** Goes through the items in slices, with requests served in between. */
 export async function inSlices<T>(items: Iterable<T>, visit: (item: T) => void): Promise<void> {
-  let sliceEnd = performance.now() + SLICE_MS;
+  let sliceEnd = elapsedMs() + SLICE_MS;
   for (const item of items) {
     visit(item);
-    if (performance.now() < sliceEnd) continue;
+    if (elapsedMs() < sliceEnd) continue;
     await yieldToRequests();
-    sliceEnd = performance.now() + SLICE_MS;
+    sliceEnd = elapsedMs() + SLICE_MS;
   }
 }

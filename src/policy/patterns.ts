@@ -1,10 +1,13 @@
 import micromatch from 'micromatch';
 import { usageError } from '../common/errors.js';
+import { isWithin } from '../common/paths.js';
 
 const MAX_PATTERN_LENGTH = 4096;
 const MAX_ALTERNATIVES = 1024;
 /** Matching backtracks over each star of a name. */
 const MAX_STARS_PER_NAME = 4;
+/** Comparing a path with this many is faster than looking up each folder above it. */
+const FEW_LITERALS = 8;
 
 /** Spells out `{a,b}`. Braces without a comma are ordinary characters. */
 export function expandBraces(pattern: string): string[] {
@@ -92,6 +95,8 @@ class Globs {
   readonly literalParents = new Set<string>();
   readonly literalFolders = new Set<string>();
   readonly wild: Segment[][] = [];
+  /** The `src` of `src/**`: the usual pattern, and one that needs no matching. */
+  private readonly wholeFolders: string[] = [];
 
   add(pattern: string): void {
     // The text itself counts too, so that a file whose name holds braces can be named.
@@ -99,6 +104,8 @@ class Globs {
       const names = alternative.split('/').filter((name) => name !== '' && name !== '.');
       const glob = names.map((name) => compileSegment(name, pattern));
       if (glob.some((segment) => typeof segment !== 'string')) {
+        const isFolder = glob.findIndex((segment) => typeof segment !== 'string') === glob.length - 1;
+        if (isFolder && glob.at(-1) === ANY_DEPTH) this.wholeFolders.push(names.slice(0, -1).join('/'));
         this.wild.push(glob);
         continue;
       }
@@ -109,13 +116,16 @@ class Globs {
   }
 
   covers(path: string): boolean {
-    if (this.literals.size > 0) {
+    if (this.literals.size <= FEW_LITERALS) {
+      for (const literal of this.literals) if (isWithin(path, literal)) return true;
+    } else {
       for (let end = path.length; end > 0; end = path.lastIndexOf('/', end - 1)) {
         if (this.literals.has(path.slice(0, end))) return true;
       }
       if (this.literals.has('')) return true;
     }
-    if (this.wild.length === 0) return false;
+    for (const folder of this.wholeFolders) if (isWithin(path, folder)) return true;
+    if (this.wild.length === this.wholeFolders.length) return false;
     const names = namesOf(path);
     return this.wild.some((glob) => reach(glob, names) === 'covers');
   }

@@ -59,7 +59,7 @@ export class RenameSaver {
 
     const before = holdsFile(to) ? store.contentOf(target.current) : keepSpecial(context, to);
     const linked = holdsFile(to) && store.adopt(target, to, 'link');
-    if (holdsFile(to)) keepOld(context, actor, target, () => store.keepAt(target, to));
+    if (holdsFile(to) && !linked) keepOld(context, actor, target, () => store.keepAt(target, to));
     try {
       rename.apply();
     } catch (error) {

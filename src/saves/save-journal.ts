@@ -1,22 +1,20 @@
+import { Grace } from '../common/grace.js';
 import type { LedgerRecord } from '../ledger/record.js';
 import type { Recorder } from '../ledger/recorder.js';
 
 /** If RELEASE has not followed a close by then, the writer still has the file open. */
-const RELEASE_MS = 20;
+const RELEASE_MS = 15;
+const unconfirmed = new Grace<SaveJournal>(RELEASE_MS, (journal) => journal.open());
 
 /** Keeps the journal right about one save: whether a new daemon should put the old content back. */
 export class SaveJournal {
   /** Set while the journal shows it finished, on the word of a close. */
-  private closed: NodeJS.Timeout | undefined;
+  seemsClosed = false;
 
   constructor(
     private readonly recorder: Recorder,
     private readonly record: LedgerRecord,
   ) {}
-
-  get seemsClosed(): boolean {
-    return this.closed !== undefined;
-  }
 
   /** It is under way. Writing its record says the opposite. */
   open(): void {
@@ -26,11 +24,12 @@ export class SaveJournal {
 
   /** Its record has been written on the word of a close, which RELEASE has yet to confirm. */
   awaitRelease(): void {
-    this.closed = setTimeout(() => this.open(), RELEASE_MS);
+    this.seemsClosed = true;
+    unconfirmed.begin(this);
   }
 
   stop(): void {
-    clearTimeout(this.closed);
-    this.closed = undefined;
+    if (this.seemsClosed) unconfirmed.cancel(this);
+    this.seemsClosed = false;
   }
 }

@@ -21,6 +21,7 @@ export class CallingProcess {
   /** The file that it last opened to read. */
   lastRead: string | undefined;
   private nameSeen = 0;
+  private nameLasts = NAME_SECONDS;
 
   constructor(
     readonly pid: number,
@@ -31,13 +32,13 @@ export class CallingProcess {
   freshName(): string {
     this.name = processName(this.pid) ?? this.name;
     this.nameSeen = this.lastSeen;
+    this.nameLasts = isShell(this.name) ? SHELL_NAME_SECONDS : NAME_SECONDS;
     return this.name;
   }
 
   touch(time: number): this {
     this.lastSeen = time;
-    const longest = isShell(this.name) ? SHELL_NAME_SECONDS : NAME_SECONDS;
-    if (time - this.nameSeen >= Math.min(longest, (time - this.firstSeen) / 4)) this.freshName();
+    if (time - this.nameSeen >= Math.min(this.nameLasts, (time - this.firstSeen) / 4)) this.freshName();
     return this;
   }
 }
