@@ -9,7 +9,6 @@ import { ensureMounted } from './lifecycle.js';
 import { enterSession } from './session.js';
 import type { Tree } from './tree.js';
 
-export const RUN_FAILED = 125;
 const CANNOT_EXECUTE = 126;
 const NOT_FOUND = 127;
 const NOTICES_SHOWN = 5;

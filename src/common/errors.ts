@@ -1,4 +1,4 @@
-export const Exit = { clean: 0, failure: 1, conflict: 2, usage: 3 } as const;
+export const Exit = { clean: 0, failure: 1, conflict: 2, usage: 3, runFailed: 125 } as const;
 
 /** A failure whose message is written for the person or model that ran the command. */
 export class UserError extends Error {

@@ -1,3 +1,4 @@
+import { setFlagsFromString } from 'node:v8';
 import { mountStateOf } from '../client/tree.js';
 import { UserError } from '../common/errors.js';
 import type { StateFolder } from '../common/state-folder.js';
@@ -5,6 +6,7 @@ import { unmountFuse } from '../fuse/fusermount.js';
 import { mountFuse } from '../fuse/mount.js';
 import { serve } from '../fuse/server.js';
 import { Journal } from '../ledger/journal.js';
+import { unpackRecent } from '../ledger/recent.js';
 import { createFilesystem } from '../overlay/filesystem.js';
 import { DEFAULT_CONFIG, Settings } from '../policy/settings.js';
 import { loadSessions } from '../sessions/session-file.js';
@@ -101,7 +103,7 @@ export async function runDaemon(
   if (recovers) attempt("removing git's locks", () => removeGitLocks(fence));
   attempt('restoring the sessions', () => {
     fence.sessions.restore(stored);
-    replayHistory(fence, recent);
+    if (recent !== undefined) replayHistory(fence, unpackRecent(recent));
   });
 
   let stopping = false;
@@ -115,6 +117,8 @@ export async function runDaemon(
     fence,
     controlService(fence, () => stop(true)),
   );
+  // Most handlers run too seldom for V8 to compile them unasked. Asking before now would slow the start.
+  setFlagsFromString('--always-sparkplug');
   serve(device, filesystem, fence.features, { disconnected: () => stop(false), logFailure });
   attempt('watching the tree', () => fence.underneath.start());
   attempt('reading the repository', () => {

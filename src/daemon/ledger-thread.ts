@@ -6,13 +6,11 @@ import type { StateFolder } from '../common/state-folder.js';
 import { type CollectJob, collect, openSaves } from '../ledger/collect.js';
 import { type Connection, explainLedgerError, openDatabase } from '../ledger/database.js';
 import { ingestJournal, journalPosition } from '../ledger/ingest.js';
-import { type RecordRow, recordOf } from '../ledger/rows.js';
+import { packRecent } from '../ledger/recent.js';
 import { serveJobs } from './thread.js';
 
 // The thread that owns the daemon's connection to SQLite.
 
-/** Sessions that outlive a daemon get their reads and unfinished work back from this many records. */
-const MAX_REPLAYED = 10_000;
 const BACKGROUND_NICENESS = 10;
 
 const state: StateFolder = workerData;
@@ -35,13 +33,11 @@ function withLedger<T>(use: (db: Connection) => T): T {
 const jobs = {
   ready: () => true,
   open: (replaySince: number | undefined) =>
-    withLedger((db) => {
-      const recent = db.prepare(
-        `SELECT * FROM (SELECT * FROM records ORDER BY seq DESC LIMIT ?) WHERE "end" >= ? ORDER BY seq`,
-      );
-      const rows = replaySince === undefined ? [] : (recent.all(MAX_REPLAYED, replaySince) as RecordRow[]);
-      return { position: journalPosition(db), interrupted: openSaves(db), recent: rows.map(recordOf) };
-    }),
+    withLedger((db) => ({
+      position: journalPosition(db),
+      interrupted: openSaves(db),
+      recent: replaySince === undefined ? undefined : packRecent(db, replaySince),
+    })),
   /** Nobody waits for the ledger: a reader takes in the journal itself. On Linux a priority is a thread's own. */
   yieldToCallers: () =>
     setPriority(Number(basename(readlinkSync('/proc/thread-self'))), Math.max(BACKGROUND_NICENESS, getPriority())),

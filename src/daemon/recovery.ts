@@ -1,4 +1,5 @@
 import { childPath } from '../common/paths.js';
+import type { RecentRecord } from '../ledger/recent.js';
 import type { Content, LedgerRecord, OpenSave } from '../ledger/record.js';
 import * as sys from '../linux/files.js';
 import { isFile, statOf } from '../linux/stat.js';
@@ -90,16 +91,17 @@ export function removeGitLocks({ tree, repositories }: Fence): void {
 }
 
 /** Gives the sessions that have outlived a daemon back what they had read, and their unfinished work. */
-export function replayHistory(fence: Fence, records: readonly LedgerRecord[]): void {
+export function replayHistory(fence: Fence, records: readonly RecentRecord[]): void {
   const { files, store, work, sessions, gate } = fence;
   const versionOf = (content: Content | undefined) =>
-    content && isFile(content.mode) ? { ...content, blob: store.blobOf(content) } : undefined;
+    content && isFile(content.mode)
+      ? { blob: store.blobOf(content), size: content.size, mode: content.mode }
+      : undefined;
   const reader = new CallingProcess(0, 0);
 
   for (const record of records) {
     const { op, before, after, session: name } = record;
     const session = sessions.live.get(name);
-    if (record.outcome === 'refused' || (!before && !after)) continue;
     if (op === 'read') {
       const state = session && files.replayed(record.path, versionOf(after));
       state?.noteRead(name, record.process === 'git' ? undefined : reader);

@@ -2,7 +2,7 @@ import { decodeName, nativeName } from '../common/names.js';
 import type { Content, LedgerRecord, Operation, Outcome, SessionRecord } from './record.js';
 
 /** Text that is not UTF-8 is stored as a BLOB of its bytes. */
-type Text = string | Buffer;
+export type Text = string | Buffer;
 
 export interface RecordRow {
   seq: number;
@@ -34,7 +34,7 @@ export interface SessionRow {
   end: number | null;
 }
 
-function textOf(stored: Text): string {
+export function textOf(stored: Text): string {
   return typeof stored === 'string' ? stored : decodeName(stored);
 }
 
@@ -44,8 +44,8 @@ function formatContent(content: Content | undefined): string | null {
 
 export function parseContent(stored: string | null): Content | undefined {
   if (stored === null) return undefined;
-  const [blob, size, mode = '0'] = stored.split(':');
-  return { blob: Number(blob), size: Number(size), mode: Number.parseInt(mode, 8) };
+  const fields = stored.split(':');
+  return { blob: Number(fields[0]), size: Number(fields[1]), mode: Number.parseInt(fields[2] ?? '0', 8) };
 }
 
 /** The record's values in the order of the table's columns. */

@@ -1,8 +1,7 @@
 import { type Command, Option } from 'commander';
 import { type Mounted, mountTree, unmountTree } from '../../client/lifecycle.js';
-import { RUN_FAILED, runInSession } from '../../client/run.js';
 import { findMount, findTree, resolveFolder } from '../../client/tree.js';
-import { messageOf, UserError } from '../../common/errors.js';
+import { Exit, messageOf, UserError } from '../../common/errors.js';
 import type { MountOptions } from '../../daemon/launch.js';
 import type { SessionSpec } from '../../daemon/protocol.js';
 import { defineCommand, defineReport, folderOf, treeOf } from '../define.js';
@@ -32,7 +31,7 @@ export function register(program: Command): void {
   )
     .usage('[options] -- <command...>')
     .passThroughOptions()
-    .exitOverride((error) => process.exit(error.exitCode === 0 ? 0 : RUN_FAILED))
+    .exitOverride((error) => process.exit(error.exitCode === 0 ? 0 : Exit.runFailed))
     .action(run);
 }
 
@@ -69,9 +68,11 @@ async function unmount(dir: string | undefined, options: Json & { force?: boolea
 
 async function run(argv: [string, ...string[]], options: SessionSpec, command: Command): Promise<void> {
   try {
+    // It loads koffi, which `mount` should not wait for.
+    const { runInSession } = await import('../../client/run.js');
     const tree = await treeOf(command);
     await runInSession(tree, sessionSpecOf(tree, options), argv, warn);
   } catch (error) {
-    throw new UserError(messageOf(error), RUN_FAILED);
+    throw new UserError(messageOf(error), Exit.runFailed);
   }
 }
