@@ -46,12 +46,13 @@ export async function unmountTree(tree: Tree, force: boolean): Promise<void> {
   // Only a daemon can put interrupted saves back.
   if (tree.mount === 'dead') await mountTree({ root: tree.root });
   const { pid } = ask(tree.root, 'unmount', { force });
-  while (isRunning(pid)) await sleep(5);
+  while (hasThreadsLeft(pid)) await sleep(5);
   // The daemon could not unmount. Trying again here gives the reason.
   if (mountStateOf(tree.root) === 'dead') (await import('../fuse/fusermount.js')).unmountFuse(tree.root);
 }
 
-function isRunning(pid: number): boolean {
+/** A process shows as ended once its first thread has, while the others may still hold the lock and the ledger. */
+function hasThreadsLeft(pid: number): boolean {
   try {
     const status = readFileSync(`/proc/${pid}/status`, 'latin1');
     return !(/^State:\s+Z/m.test(status) && /^Threads:\s+1$/m.test(status));

@@ -7,6 +7,7 @@ import { Errno, SystemError } from '../linux/libc.js';
 import { S_IFDIR, S_IFLNK, type Stat, statAt, statOf } from '../linux/stat.js';
 import type { Rename } from '../saves/renaming.js';
 import type { Place } from '../saves/tree-file.js';
+import type { Actor } from '../sessions/callers.js';
 import { type Overlay, pathIn } from './context.js';
 import { adoptNew, entryFor } from './entries.js';
 import { SLOW_BYTES } from './handle.js';
@@ -19,6 +20,7 @@ type Naming = Pick<
   'mkdir' | 'mknod' | 'symlink' | 'link' | 'unlink' | 'rmdir' | 'rename' | 'renameWithFlags'
 >;
 type Found = { node: Node; stat: Stat };
+type Removal = { folder: Folder; actor: Actor; found: Found; effect: Effect; mutation: Mutation };
 
 /** The requests that add, remove or move names. */
 export function namingHandlers(overlay: Overlay): Naming {
@@ -143,6 +145,14 @@ export function namingHandlers(overlay: Overlay): Naming {
     nodes.changed(node, statNew(folder, name));
   }
 
+  function removal(call: Call, op: Operation, name: string): Removal {
+    const folder = nodes.folder(call.node);
+    const actor = callers.identify(call.tid);
+    const found = existing(folder, name);
+    const effect: Effect = { path: pathIn(folder, name), kind: 'remove', mode: found.node.mode };
+    return { folder, actor, found, effect, mutation: { op, path: effect.path, effects: [effect] } };
+  }
+
   function isEmpty(folder: Folder): boolean {
     return walk(nodes, folder).next().done === true;
   }
@@ -177,11 +187,7 @@ export function namingHandlers(overlay: Overlay): Naming {
     },
 
     unlink(call, { name }) {
-      const folder = nodes.folder(call.node);
-      const actor = callers.identify(call.tid);
-      const found = existing(folder, name);
-      const effect: Effect = { path: pathIn(folder, name), kind: 'remove', mode: found.node.mode };
-      const mutation: Mutation = { op: 'unlink', path: effect.path, effects: [effect] };
+      const { folder, actor, found, effect, mutation } = removal(call, 'unlink', name);
       gate.admit(actor, mutation, call);
       losingName(folder, name, found, false, () => {
         if (effect.zone !== 'git' && effect.allowance !== 'placeholder') {
@@ -195,11 +201,7 @@ export function namingHandlers(overlay: Overlay): Naming {
     },
 
     rmdir(call, { name }) {
-      const folder = nodes.folder(call.node);
-      const actor = callers.identify(call.tid);
-      const found = existing(folder, name);
-      const effect: Effect = { path: pathIn(folder, name), kind: 'remove', mode: found.node.mode };
-      const mutation: Mutation = { op: 'rmdir', path: effect.path, effects: [effect] };
+      const { folder, actor, found, effect, mutation } = removal(call, 'rmdir', name);
       // git tries every folder above a file that it removes. That is no attempt to change anything.
       const mayBeRefused = gate.denial(actor.session, effect.path) !== undefined;
       if (mayBeRefused && found.node instanceof Folder && !isEmpty(found.node)) throw new SystemError(Errno.ENOTEMPTY);

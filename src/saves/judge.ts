@@ -1,5 +1,7 @@
-import { diffLines, type Hunk, hunkSize, isBinary, splitLines } from './line-diff.js';
-import { conflict, findClash, type LineRange, type Merge, mergeLines, rangeOf } from './merge.js';
+import { isBinary } from './binary.js';
+import { diffLines, type Hunk, hunkSize, splitLines } from './line-diff.js';
+import { findClash, mergeLines, rangeOf } from './merge.js';
+import { conflict, type LineRange, type Merge } from './merge-result.js';
 
 /** A content that the save may have been made from. */
 export interface Candidate {

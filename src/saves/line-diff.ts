@@ -27,11 +27,6 @@ export function splitLines(content: Buffer): Lines {
   return { lines, lentEnd };
 }
 
-/** git's test: a NUL near the start. */
-export function isBinary(content: Buffer): boolean {
-  return content.subarray(0, 8000).includes(0);
-}
-
 export function hunkSize(hunks: readonly Hunk[]): number {
   return hunks.reduce((sum, hunk) => sum + hunk.to - hunk.from + hunk.lines.length, 0);
 }

@@ -1,19 +1,6 @@
-import { diffLines, type Hunk, isBinary, type Lines, splitLines } from './line-diff.js';
-
-/** First and last line, counted from 1. */
-export type LineRange = [number, number];
-
-export type Conflict = { kind: 'conflict'; reason: string; lines: LineRange[] };
-
-export type Merge =
-  /** The ranges are those of the merged content. */
-  | { kind: 'merged'; content: Buffer; ourLines: LineRange[]; theirLines: LineRange[] }
-  /** The ranges are those of their content. */
-  | Conflict;
-
-export function conflict(reason: string, lines: LineRange[] = []): Conflict {
-  return { kind: 'conflict', reason, lines };
-}
+import { isBinary } from './binary.js';
+import { diffLines, type Hunk, type Lines, splitLines } from './line-diff.js';
+import { type Conflict, conflict, type LineRange, type Merge } from './merge-result.js';
 
 export function rangeOf(at: number, length: number): LineRange {
   return [at + 1, at + Math.max(1, length)];

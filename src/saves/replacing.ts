@@ -4,9 +4,9 @@ import type { Refusal } from '../ledger/recorder.js';
 import { readStart } from '../linux/files.js';
 import { Errno, SystemError } from '../linux/libc.js';
 import type { Actor } from '../sessions/callers.js';
+import { BINARY_PROBE_BYTES, isBinary } from './binary.js';
 import type { SaveContext } from './context.js';
 import type { FileState } from './file-state.js';
-import { isBinary } from './line-diff.js';
 import { Suspicion } from './suspicion.js';
 import { refusalForUnread } from './unread-work.js';
 
@@ -22,7 +22,7 @@ export function beingSaved(holder: string): Refusal {
 }
 
 export function startsBinary(fd: number): boolean {
-  return isBinary(readStart(fd, 8000));
+  return isBinary(readStart(fd, BINARY_PROBE_BYTES));
 }
 
 /**

@@ -9,7 +9,7 @@ import type { SaveContext } from './context.js';
 import { applyDeferred } from './deferred-appends.js';
 import type { FileState, Version } from './file-state.js';
 import type { Judgement } from './judge.js';
-import type { Merge } from './merge.js';
+import type { Merge } from './merge-result.js';
 import { SaveJournal } from './save-journal.js';
 import type { Suspicion, Writer } from './suspicion.js';
 import type { OpenFile } from './tree-file.js';

@@ -10,7 +10,7 @@ import type { JudgeJob, Source } from './compare-jobs.js';
 import type { SaveContext } from './context.js';
 import type { FileState, Sighting, Version, View } from './file-state.js';
 import type { Judgement } from './judge.js';
-import { type Conflict, conflict, type Merge } from './merge.js';
+import { type Conflict, conflict, type Merge } from './merge-result.js';
 import { editsWhatItSaw } from './unread-work.js';
 
 // A read plainly fed a save if no model can have come between them. These are the three signs.
