@@ -18,7 +18,8 @@ import type { MountOptions, StartupReport } from './launch.js';
 import type { LedgerJobs } from './ledger-thread.js';
 import { Log } from './log.js';
 import { CONFIG_FILE } from './protocol.js';
-import { recoverSaves, removeGitLocks, replayHistory } from './recovery.js';
+import { recoverSaves, removeGitLocks } from './recovery.js';
+import { replayHistory } from './replay.js';
 import { shutDown } from './shutdown.js';
 import {
   lastOptions,
@@ -99,11 +100,11 @@ export async function runDaemon(
     lastSeq: position.last_seq,
   });
   if (recovers && fence.tree.stat(CONFIG_FILE)) await fence.reloadConfig();
-  recoverSaves(fence, interrupted);
+  const recovered = recoverSaves(fence, interrupted);
   if (recovers) attempt("removing git's locks", () => removeGitLocks(fence));
   attempt('restoring the sessions', () => {
     fence.sessions.restore(stored);
-    if (recent !== undefined) replayHistory(fence, unpackRecent(recent));
+    if (recent !== undefined) replayHistory(fence, unpackRecent(recent).concat(recovered));
   });
 
   let stopping = false;

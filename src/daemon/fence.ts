@@ -14,6 +14,7 @@ import { NodeTable } from '../overlay/node-table.js';
 import { Underneath } from '../overlay/underneath.js';
 import { MAX_CONFIG_BYTES, type Settings } from '../policy/settings.js';
 import { denyWrite, type World } from '../policy/write-rights.js';
+import { EndedReaders } from '../saves/ended-readers.js';
 import { FileStates } from '../saves/file-states.js';
 import { Queue } from '../saves/queue.js';
 import { Saves } from '../saves/saves.js';
@@ -63,6 +64,7 @@ export class Fence implements Overlay {
   readonly recorder: Recorder;
   readonly store: VersionStore;
   readonly files: FileStates;
+  readonly endedReaders: EndedReaders;
   readonly work: UnfinishedWork;
   readonly saves: Saves;
   readonly repositories: GitGuard;
@@ -100,6 +102,7 @@ export class Fence implements Overlay {
     this.recorder = new Recorder(journal, lastSeq, new Notices(), settings, state.dir);
     this.store = new VersionStore(state.versions, settings, (bytes) => this.keeper.versionsGrew(bytes));
     this.files = new FileStates(this.store);
+    this.endedReaders = new EndedReaders(this.files, (name) => this.sessions.live.has(name));
     this.work = new UnfinishedWork((session) => this.callers.checkGuest(session));
 
     this.nodes = new NodeTable(rootFd);

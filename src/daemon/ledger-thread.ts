@@ -3,9 +3,10 @@ import { getPriority, setPriority } from 'node:os';
 import { basename } from 'node:path';
 import { workerData } from 'node:worker_threads';
 import type { StateFolder } from '../common/state-folder.js';
-import { type CollectJob, collect, openSaves } from '../ledger/collect.js';
+import { type CollectJob, collect } from '../ledger/collect.js';
 import { type Connection, explainLedgerError, openDatabase } from '../ledger/database.js';
 import { ingestJournal, journalPosition } from '../ledger/ingest.js';
+import { interruptedSaves } from '../ledger/open-saves.js';
 import { packRecent } from '../ledger/recent.js';
 import { serveJobs } from './thread.js';
 
@@ -35,7 +36,7 @@ const jobs = {
   open: (replaySince: number | undefined) =>
     withLedger((db) => ({
       position: journalPosition(db),
-      interrupted: openSaves(db),
+      interrupted: interruptedSaves(db),
       recent: replaySince === undefined ? undefined : packRecent(db, replaySince),
     })),
   /** Nobody waits for the ledger: a reader takes in the journal itself. On Linux a priority is a thread's own. */

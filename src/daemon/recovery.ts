@@ -1,9 +1,9 @@
+import { now } from '../common/clock.js';
 import { childPath } from '../common/paths.js';
-import type { RecentRecord } from '../ledger/recent.js';
-import type { Content, LedgerRecord, OpenSave } from '../ledger/record.js';
+import type { Interrupted } from '../ledger/open-saves.js';
+import type { Content, LedgerRecord } from '../ledger/record.js';
 import * as sys from '../linux/files.js';
 import { isFile, statOf } from '../linux/stat.js';
-import { CallingProcess } from '../sessions/callers.js';
 import type { Fence } from './fence.js';
 
 const INTERRUPTED = 'the daemon stopped in the middle of this save, so the old content was put back';
@@ -11,21 +11,26 @@ const INTERRUPTED = 'the daemon stopped in the middle of this save, so the old c
 /** A file that changed this long after its save began is a log, or was edited while no daemon ran. */
 const SAVE_SECONDS = 60;
 
-/** Puts back the saves that the last daemon did not finish, and then applies the appends that waited for them. */
-export function recoverSaves(fence: Fence, open: readonly OpenSave[]): void {
-  const isAppends = ({ deferred }: OpenSave): number => Number(deferred !== undefined);
-  for (const { record, deferred } of [...open].sort((a, b) => isAppends(a) - isAppends(b))) {
+/**
+ * Puts back the saves that the last daemon did not finish, and then applies the appends that waited for them.
+ * Returns the records of the changes that stand.
+ */
+export function recoverSaves(fence: Fence, open: readonly Interrupted[]): LedgerRecord[] {
+  const isAppends = ({ deferred }: Interrupted): number => Number(deferred !== undefined);
+  const standing: LedgerRecord[][] = [];
+  for (const { record, deferred, waiting } of [...open].sort((a, b) => isAppends(a) - isAppends(b))) {
     try {
-      if (deferred === undefined) rollBack(fence, record);
-      else applyAppends(fence, record, deferred);
+      fence.foundations.journal.makeRoom();
+      standing.push(deferred === undefined ? rollBack(fence, record) : applyAppends(fence, record, deferred, waiting));
       fence.recorder.note({ closed: record.seq });
     } catch (error) {
       fence.foundations.log.failure(`recovering ${record.path}`, error);
     }
   }
+  return standing.flat();
 }
 
-function rollBack(fence: Fence, record: LedgerRecord): void {
+function rollBack(fence: Fence, record: LedgerRecord): LedgerRecord[] {
   const { tree, store, recorder } = fence;
   const { path, before } = record;
   const stat = tree.stat(path);
@@ -34,7 +39,7 @@ function rollBack(fence: Fence, record: LedgerRecord): void {
   const losesContent = before ? !store.has(before) : !store.fits(stat?.size ?? 0);
   if (movedOn || losesContent || (stat && !isFile(stat.mode))) {
     recorder.write({ ...record, bytes: stat?.size ?? 0 });
-    return;
+    return record.after ? [record] : [];
   }
   const refused: LedgerRecord = { ...record, outcome: 'refused', reason: INTERRUPTED, after: undefined };
   if (stat && !resumes) {
@@ -49,23 +54,59 @@ function rollBack(fence: Fence, record: LedgerRecord): void {
   else tree.remove(path);
   const next = 'save it again; `writefence history` lists the partial content';
   recorder.tell(record.session, { kind: 'alert', path, reason: INTERRUPTED, next });
+  return [];
 }
 
-/** With a `before`, some of them may have been applied already. */
-function applyAppends({ tree, store, recorder }: Fence, record: LedgerRecord, deferred: number): void {
-  const { path } = record;
-  const appended = store.readWhole(deferred);
-  if (!tree.stat(path)) tree.write(path, Buffer.alloc(0));
+/** With a `before` in the `ticket`, some of them may be in the file already. Bytes that no record counts were never acknowledged. */
+function applyAppends(
+  fence: Fence,
+  ticket: LedgerRecord,
+  deferred: number,
+  waiting: readonly LedgerRecord[],
+): LedgerRecord[] {
+  const { tree, store, recorder } = fence;
+  const { path } = ticket;
+  const acknowledged = waiting.at(-1)?.submitted;
+  if (!acknowledged) return [];
+  const appended = store.read(acknowledged);
+  const start = now();
+  let records: LedgerRecord[] = [];
   const append = (fd: number): void => {
     const { size, mode } = statOf(fd);
-    const start = Math.min(record.before?.size ?? size, size);
-    const present = Buffer.alloc(Math.min(size - start, appended.length));
-    sys.readAt(fd, present, start, present.length);
-    const at = present.equals(appended.subarray(0, present.length)) ? start : size;
-    recorder.note({ opened: { record: { ...record, before: { blob: 0, size: at, mode } }, deferred } });
+    const at = startOfAppends(fd, size, ticket.before?.size ?? size, appended);
+    recorder.note({ opened: { record: { ...ticket, before: { blob: 0, size: at, mode } }, deferred } });
     sys.writeAllAt(fd, appended, at);
+
+    const whole = store.contentOf({ blob: store.newBlob(), size: at + appended.length, mode });
+    const end = now();
+    records = waiting.map((run) => {
+      const after = { ...whole, size: at + (run.submitted?.size ?? 0) };
+      const waited = Math.round((start - run.start) * 1e6) / 1e6;
+      return {
+        ...run,
+        path,
+        start,
+        end,
+        waited,
+        before: { ...after, size: after.size - run.bytes },
+        after,
+        submitted: undefined,
+      };
+    });
+    store.copyIn(whole, fd);
   };
+  if (!tree.stat(path)) tree.write(path, Buffer.alloc(0));
   tree.change(path, () => sys.using(tree.open(path, sys.O_RDWR), append));
+  for (const record of records) if (recorder.hasRoom()) recorder.write(record);
+  return records;
+}
+
+/** Where they were being written, if what is there is their beginning. Otherwise the end of the file. */
+function startOfAppends(fd: number, size: number, planned: number, appended: Buffer): number {
+  const start = Math.min(planned, size);
+  const present = Buffer.alloc(Math.min(size - start, appended.length));
+  sys.readAt(fd, present, start, present.length);
+  return present.equals(appended.subarray(0, present.length)) ? start : size;
 }
 
 /** In place where the file is there, so that its other links and its attributes stay. */
@@ -88,41 +129,4 @@ export function removeGitLocks({ tree, repositories }: Fence): void {
   for (const [folder, deep] of folders) {
     for (const name of tree.list(folder, deep)) if (name.endsWith('.lock')) tree.remove(childPath(folder, name));
   }
-}
-
-/** Gives the sessions that have outlived a daemon back what they had read, and their unfinished work. */
-export function replayHistory(fence: Fence, records: readonly RecentRecord[]): void {
-  const { files, store, work, sessions, gate } = fence;
-  const versionOf = (content: Content | undefined) =>
-    content && isFile(content.mode)
-      ? { blob: store.blobOf(content), size: content.size, mode: content.mode }
-      : undefined;
-  const reader = new CallingProcess(0, 0);
-
-  for (const record of records) {
-    const { op, before, after, session: name } = record;
-    const session = sessions.live.get(name);
-    if (op === 'read') {
-      const state = session && files.replayed(record.path, versionOf(after));
-      state?.noteRead(name, record.process === 'git' ? undefined : reader);
-      continue;
-    }
-    const path = record.to ?? record.path;
-    const state = files.replayed(path, versionOf(before));
-    const version =
-      op === 'chmod' ? state.current : files.replace(state, name, versionOf(after), versionOf(after)?.blob);
-    if (op === 'rename') files.changed(record.path, name, undefined);
-    if (!session || record.end < session.start) continue;
-    if (version && op === 'write') {
-      const submitted = versionOf(record.submitted);
-      const view = state.viewOf(name);
-      view.submit(submitted ? { ...submitted, tick: state.foreignChange(name).tick - 1 } : version);
-      view.savedAt = record.end;
-    }
-    work.note(session, path, { before, after, tick: version?.tick }, record.end);
-    if (op === 'rename') work.note(session, record.path, { before: after, after: undefined }, record.end);
-    if (op === 'write' && !before) gate.restoreAllowance(session, path);
-  }
-  const paths = work.sessions().flatMap((session) => [...work.pathsOf(session)]);
-  fence.background('finding what is still unfinished', fence.repositories.checkCommitted(paths));
 }

@@ -9,10 +9,8 @@ import type { Fence } from './fence.js';
 /** An ended session holds nothing, and leaves nothing outside its write set. */
 export function sessionEnded(fence: Fence, session: Session): void {
   fence.work.releaseAll(session);
-  if (!session.named) {
-    fence.saves.forgetGuest(session);
-    return;
-  }
+  fence.endedReaders.ended(session);
+  if (!session.named) return;
   // A session is also found ended in the middle of another's request, and that must not see the tree change.
   const tidying = Promise.resolve().then(async () => {
     if (!fence.sessions.live.has(session.name)) fence.saves.letGo(session);

@@ -4,7 +4,7 @@ import { blobFileName } from '../common/state-folder.js';
 import type { Collected } from '../daemon/protocol.js';
 import { type Limits, MIB } from '../policy/settings.js';
 import type { Connection } from './database.js';
-import type { OpenSave } from './record.js';
+import { openSaves } from './open-saves.js';
 
 const DAY_SECONDS = 86_400;
 const BLOCK_BYTES = 4096;
@@ -62,12 +62,6 @@ function neededBlobs(db: Connection, { live, inUse }: CollectJob): Set<number> {
   }
   for (const { record, deferred } of openSaves(db)) needed.add(record.before?.blob ?? 0).add(deferred ?? 0);
   return needed;
-}
-
-export function openSaves(db: Connection): OpenSave[] {
-  return (db.prepare('SELECT save FROM open_saves ORDER BY seq').pluck().all() as string[]).map((save) =>
-    JSON.parse(save),
-  );
 }
 
 function removeOldReads(db: Connection, oldest: number, most: number): number {

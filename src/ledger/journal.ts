@@ -14,7 +14,8 @@ const HEADROOM = 128 * 1024;
 export class Journal {
   onWrite: () => void = () => {};
   private fd = -1;
-  private offset = SEGMENT_BYTES;
+  private offset = 0;
+  private size = 0;
   private readonly line = new JsonLine();
 
   constructor(
@@ -22,20 +23,21 @@ export class Journal {
     private segment: number,
   ) {}
 
-  /** Throws the errno if the disk has no room for more records. */
-  makeRoom(): void {
-    if (this.offset + HEADROOM <= SEGMENT_BYTES) return;
+  /** Throws the errno if the disk has no room for more records, and for `extraBytes` beyond the usual. */
+  makeRoom(extraBytes = 0): void {
+    if (this.offset + HEADROOM + extraBytes <= this.size) return;
+    const size = SEGMENT_BYTES + extraBytes;
     // It gets its name only once it has its space, since a reader takes an older segment to be complete.
     const next = openAt(AT_FDCWD, join(this.dir, 'next'), O_WRONLY | O_CREAT, 0o600);
     try {
-      reserve(next, SEGMENT_BYTES);
+      reserve(next, size);
       rename(AT_FDCWD, join(this.dir, 'next'), AT_FDCWD, join(this.dir, String(this.segment + 1)));
     } catch (error) {
       close(next);
       throw error;
     }
     if (this.fd >= 0) close(this.fd);
-    [this.fd, this.offset] = [next, 0];
+    [this.fd, this.offset, this.size] = [next, 0, size];
     this.segment++;
   }
 

@@ -15,12 +15,13 @@ export type RecentRecord = Pick<
 type Stored = string | null;
 type Row<Name> = [string, Name, Operation, Name, Name | null, number, Stored, Stored, Stored];
 
-/** Those that read or changed a content, and ended at `since` or later. */
+/** Those that read or changed a content, and ended at `since` or later. Recovery has yet to decide on open saves. */
 export function packRecent(db: Connection, since: number): string {
   const recent = db.prepare(
     `SELECT session, process, op, path, "to", "end", before, after, submitted FROM records
      WHERE seq >= coalesce((SELECT seq FROM records ORDER BY seq DESC LIMIT 1 OFFSET ?), 0)
        AND "end" >= ? AND outcome <> 'refused' AND coalesce(before, after) IS NOT NULL
+       AND seq NOT IN (SELECT seq FROM open_saves)
      ORDER BY seq`,
   );
   const rows = recent.raw().all(MAX_RECORDS - 1, since) as Row<Text>[];

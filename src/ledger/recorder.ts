@@ -90,6 +90,15 @@ export class Recorder {
     }
   }
 
+  /** A folder's rename lists all its members in one record, which may be of any length. */
+  requireRoomToList(actor: Actor, path: string, members: readonly string[]): void {
+    try {
+      this.journal.makeRoom(Buffer.byteLength(JSON.stringify(members)));
+    } catch (error) {
+      throw this.stateFailure(actor, path, `the ledger has no room for a rename of ${members.length} files (${error})`);
+    }
+  }
+
   requireRoom(actor: Actor, path: string): void {
     if (!this.hasRoom()) throw this.stateFailure(actor, path, this.problem as string);
   }

@@ -80,6 +80,7 @@ export class Renamer {
   /** `members` are the files and links below the folder, or `undefined` on free paths. */
   renameFolder({ actor, from, to, apply }: Rename, members: readonly string[] | undefined): void {
     const { files, recorder, work } = this.context;
+    if (members) recorder.requireRoomToList(actor, from.path, members);
     apply();
     recorder.record(actor, 'rename', from.path, { to: to.path, members: members && [...members] });
     for (const member of members ?? []) {

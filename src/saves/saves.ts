@@ -17,7 +17,6 @@ import { INLINE_COPY_BYTES } from './store.js';
 import { type OpenFile, sharesFile, type TreeFile } from './tree-file.js';
 
 const RESIZING_SECONDS = 1;
-const GUESTS_PER_SWEEP = 256;
 
 /**
  * Whether the kernel's size may lag behind the file's. It drops the answer to GETATTR if a write ends meanwhile,
@@ -34,7 +33,6 @@ export class Saves {
   readonly remover: Remover;
   readonly renamer: Renamer;
   private readonly gaps: Gaps;
-  private readonly endedGuests = new Set<string>();
 
   constructor(
     readonly context: SaveContext,
@@ -161,18 +159,6 @@ export class Saves {
     const own = [...this.context.openSaves].filter((save) => !session || save.session === session.name);
     await Promise.all(own.map((save) => save.state.settling));
     this.gaps.expireNow(session);
-  }
-
-  /** A guest is never resumed, so what it had read is dropped, for many guests in one pass. */
-  forgetGuest({ name }: Session): void {
-    if (this.endedGuests.add(name).size < GUESTS_PER_SWEEP) return;
-    const { files } = this.context;
-    const isEnded = (session: string): boolean => this.endedGuests.has(session);
-    for (const state of files.all()) {
-      state.forgetSessions(isEnded);
-      files.tidy(state);
-    }
-    this.endedGuests.clear();
   }
 
   /** An ended session holds nothing. What its leftover processes go on writing is no longer a save. */

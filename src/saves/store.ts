@@ -171,11 +171,6 @@ export class VersionStore {
     return found.subarray(0, length).equals(data);
   }
 
-  /** All that a blob holds, by its number in the ledger. */
-  readWhole(blob: number): Buffer {
-    return this.read({ blob, size: statAt(this.folder, blobFileName(blob))?.size ?? 0, mode: 0 });
-  }
-
   /** Makes the open file hold exactly this content. */
   copyOut(content: Content, fd: number): void {
     if (content.size > 0) this.withBlob(content, (blob) => this.copy(blob, fd, 0, content.size));

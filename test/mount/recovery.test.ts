@@ -95,6 +95,26 @@ describe('after the daemon is killed', () => {
     expect((await tree.cli('show', 'f', String(version))).stdout).toBe('half\nway\n');
   });
 
+  test('appends that waited are on record as in the file, and can be undone', async () => {
+    const tree = await mountedTree({ f: 'old\n' });
+    const [saver, a, b] = await Promise.all(['saver', 'a', 'b'].map((name) => tree.agent(name)));
+    saver.sh('exec 3> f; echo half >&3; echo way >&3; touch ../open; sleep 60');
+    await eventually(() => existsSync(join(tree.base, 'open')));
+    succeeded(await a.sh('echo a >> f'));
+    succeeded(await b.sh('echo b >> f'));
+    await killDaemon(tree);
+    await tree.mount();
+    expect(tree.read('f')).toBe('old\na\nb\n');
+    const appends = (await tree.json('history', 'f')).filter(({ op }) => op === 'append');
+    expect(appends).toMatchObject([
+      { session: 'a', kind: 'saved', size: 6, kept: true },
+      { session: 'b', kind: 'saved', size: 8, kept: true },
+    ]);
+    expect((await tree.json('who', 'f')).unfinished.map(({ session }) => session)).toEqual(['a', 'b']);
+    succeeded(await a.sh('writefence undo a'));
+    expect(tree.read('f')).toBe('old\nb\n');
+  });
+
   test('a new database that is still open keeps its transactions, and a later edit is not rolled back', async () => {
     const tree = await mountedTree({ f: 'old\n' });
     const agent = await tree.agent('a');
@@ -133,17 +153,23 @@ describe('after the daemon is killed', () => {
   });
 });
 
+/** Gives the folder of the disk, which a file `filler` fills. */
+async function mountWithFullDisk(tree) {
+  const disk = join(tree.base, 'small');
+  mkdirSync(disk);
+  succeeded(await execAsRoot('mount', ['-t', 'tmpfs', '-o', 'size=4m,mode=777', 'tmpfs', disk]));
+  onTestFinished(() => void execAsRoot('umount', ['-l', disk]));
+  tree.env.XDG_STATE_HOME = disk;
+  await tree.mount();
+  await tree.sh(`cat /dev/zero > ${disk}/filler`);
+  return disk;
+}
+
 describe('trouble in the state folder', () => {
   test('a full disk refuses changes with the reason, and destroys nothing', async () => {
     const precious = 'precious\n'.repeat(20_000);
     const tree = await scratchTree({ precious, log: '' });
-    const disk = join(tree.base, 'small');
-    mkdirSync(disk);
-    succeeded(await execAsRoot('mount', ['-t', 'tmpfs', '-o', 'size=4m,mode=777', 'tmpfs', disk]));
-    onTestFinished(() => void execAsRoot('umount', ['-l', disk]));
-    tree.env.XDG_STATE_HOME = disk;
-    await tree.mount();
-    await tree.sh(`cat /dev/zero > ${disk}/filler`);
+    const disk = await mountWithFullDisk(tree);
 
     for (const script of ['echo x > precious', 'rm precious', 'echo x > t && mv t precious']) {
       expect((await tree.sh(script)).stderr, script).toContain('No space left');
@@ -163,6 +189,15 @@ describe('trouble in the state folder', () => {
     );
     expect(recorded).toBe(tree.read('log').length);
     succeeded(await tree.cli('unmount'));
+  });
+
+  test('a folder whose rename is too long to record on a full disk stays where it is', async () => {
+    const members = Array.from({ length: 5000 }, (_, n) => [`big/${String(n).padEnd(250, 'x')}`, '']);
+    const tree = await scratchTree(Object.fromEntries(members));
+    await mountWithFullDisk(tree);
+    expect((await tree.sh('mv big moved')).stderr).toContain('No space left');
+    expect([existsSync(tree.path('big')), existsSync(tree.path('moved'))]).toEqual([true, false]);
+    expect(tree.read('.writefence/why')).toContain('no room for a rename of 5000 files');
   });
 
   test('a damaged ledger mounts nothing and names the cure, which works', async () => {
