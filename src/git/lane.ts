@@ -13,10 +13,6 @@ export class Lane {
   private places: Place[] = [];
   private readonly changed = new Signal();
 
-  get isIdle(): boolean {
-    return this.places.length === 0;
-  }
-
   join(session: string): Place {
     const place = { session, since: now() };
     this.places.push(place);

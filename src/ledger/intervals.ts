@@ -20,12 +20,10 @@ const MIN_BATCH = 1024;
 
 const byStart = (a: { start: number }, b: { start: number }): number => a.start - b.start;
 
-/** The intervals of records in any order, by start. No two of one session on one path overlap. */
-export function intervalsOf(records: Iterable<LedgerRecord>): Interval[] {
-  return [...streamIntervals([...records].sort(byStart))].sort(byStart);
-}
-
-/** The same for records that come ordered by `start`, holding little more than those that are under way. */
+/**
+ * The intervals of records that come ordered by `start`, holding little more than those that are under way.
+ * No two of one session on one path overlap.
+ */
 export function* streamIntervals(recordsByStart: Iterable<LedgerRecord>): Generator<Interval> {
   const clusters = new Map<string, Cluster>();
   const ended: Cluster[] = [];

@@ -103,9 +103,10 @@ class Globs {
     for (const alternative of new Set([...expandBraces(pattern), pattern])) {
       const names = alternative.split('/').filter((name) => name !== '' && name !== '.');
       const glob = names.map((name) => compileSegment(name, pattern));
-      if (glob.some((segment) => typeof segment !== 'string')) {
-        const isFolder = glob.findIndex((segment) => typeof segment !== 'string') === glob.length - 1;
-        if (isFolder && glob.at(-1) === ANY_DEPTH) this.wholeFolders.push(names.slice(0, -1).join('/'));
+      const firstWild = glob.findIndex((segment) => typeof segment !== 'string');
+      if (firstWild >= 0) {
+        if (firstWild === glob.length - 1 && glob[firstWild] === ANY_DEPTH)
+          this.wholeFolders.push(names.slice(0, -1).join('/'));
         this.wild.push(glob);
         continue;
       }

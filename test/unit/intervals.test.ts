@@ -1,8 +1,10 @@
 import fc from 'fast-check';
 import { expect, test } from 'vitest';
-import { intervalsOf, streamIntervals } from '../../src/ledger/intervals.js';
+import { streamIntervals } from '../../src/ledger/intervals.js';
 import { records } from '../support/records.js';
 
+const byStart = (a, b) => a.start - b.start;
+const intervalsOf = (given) => [...streamIntervals([...given].sort(byStart))].sort(byStart);
 const brief = (...partial) =>
   intervalsOf(records(...partial)).map((i) => `${i.job} ${i.mode} ${i.path} ${i.start}-${i.end}`);
 

@@ -1,3 +1,4 @@
+import fc from 'fast-check';
 import { describe, expect, test } from 'vitest';
 import { parseGitCommandLine } from '../../src/git/command-line.js';
 import { denyCommit } from '../../src/policy/commit-rights.js';
@@ -29,6 +30,17 @@ describe('patterns', () => {
     [[], 'a', false],
   ])('%j against %s', (patterns, path, matches) => {
     expect(new PatternSet(patterns).matches(path)).toBe(matches);
+  });
+
+  test('the short cuts for a few names and for whole folders give what matching does', () => {
+    const path = fc
+      .array(fc.constantFrom('a', 'ab', 'b'), { minLength: 1, maxLength: 3 })
+      .map((names) => names.join('/'));
+    const property = fc.property(fc.array(path, { maxLength: 14 }), path, (folders, asked) => {
+      const matches = (ending) => new PatternSet(folders.map((folder) => folder + ending)).matches(asked);
+      expect([matches(''), matches('/**')]).toEqual([matches('/**/**'), matches('/**/**')]);
+    });
+    fc.assert(property, { seed: 3, numRuns: 500 });
   });
 });
 
