@@ -169,7 +169,7 @@ export class RefGuard {
     return {
       errno: Errno.EBUSY,
       reason: `the branch cannot be switched while other sessions work on it: ${someOf(others)}`,
-      next: 'stay on this branch, wait for them to end, or use `git worktree add`',
+      next: 'stay on this branch, wait for them to end, or `git worktree add` a folder outside this tree',
       other: others[0],
     };
   }

@@ -4,6 +4,7 @@ import type { GitCommandLine, LaneName } from './command-line.js';
 import { finishCommitted } from './committed-work.js';
 import type { GitContext } from './context.js';
 import { FileListing } from './file-listing.js';
+import { HiddenChanges, needsCleanTree } from './hidden-changes.js';
 import { Lane, type Place } from './lane.js';
 import { type Repository, UNBORN } from './repository.js';
 import { AREAS_FOLDER, GUESTS, partyOf, StagingArea } from './staging-area.js';
@@ -26,6 +27,7 @@ export interface Turn {
 /** A repository as several parties use it: their staging areas, and whose turn it is. */
 export class SharedRepository {
   readonly listing: FileListing;
+  private readonly hidden: HiddenChanges;
   private readonly lanes = new Map<LaneName, Lane>();
   private readonly areas = new Map<string, StagingArea>();
   private readonly turns = new Set<Turn>();
@@ -40,6 +42,7 @@ export class SharedRepository {
     readonly repository: Repository,
   ) {
     this.listing = new FileListing(context, repository);
+    this.hidden = new HiddenChanges(context, repository);
   }
 
   /** Whether parties have indexes of their own here. */
@@ -112,13 +115,18 @@ export class SharedRepository {
   async prepareToRead(session: Session): Promise<void> {
     await this.aftermath;
     const area = this.areaFor(session);
-    if (await this.mayUpdate(area)) await area.update(false);
+    if (await this.mayUpdate(area)) await this.update(area, false);
+  }
+
+  private async update(area: StagingArea, refreshes: boolean): Promise<void> {
+    await this.hidden.reveal(area);
+    await area.update(refreshes);
   }
 
   /** Readies it for a command that writes, whose turn has come. */
   async beginTurn(
     session: Session,
-    { changesTree }: GitCommandLine,
+    command: GitCommandLine,
     transaction: Transaction | undefined,
     queued: boolean,
   ): Promise<Turn> {
@@ -130,7 +138,11 @@ export class SharedRepository {
     this.turns.add(turn);
     try {
       await area.whenFree(queued);
-      if (await this.mayUpdate(area, turn)) await area.update(queued && changesTree);
+      if (await this.mayUpdate(area, turn)) {
+        await this.update(area, queued && command.changesTree);
+        const hides = queued && needsCleanTree(command) && this.context.recorder.enforces;
+        if (hides) await this.hidden.hide(area, session);
+      }
     } catch (error) {
       this.context.background('readying an index', Promise.reject(error));
     }
@@ -185,6 +197,7 @@ export class SharedRepository {
     const { area, headBefore, head } = turn;
     if (!context.tree.stat(repository.path('HEAD'))) return;
     this.noteOperation(area.party);
+    await this.hidden.reveal(area);
     // A new worktree or submodule was checked out through the session's index alone.
     const guests = this.area(GUESTS);
     if (area !== guests && head !== UNBORN && !context.tree.stat(guests.index)) guests.base = UNBORN;
@@ -239,6 +252,7 @@ export class SharedRepository {
     await this.aftermath;
     clearTimeout(this.guestUpdate);
     const [guests, owner] = [this.area(GUESTS), this.operationOwner()];
+    for (const area of this.allAreas()) await this.hidden.reveal(area);
     await guests.update(guests.base !== undefined);
     if (owner && owner.party !== GUESTS) {
       await guests.adopt(this.area(owner.party));

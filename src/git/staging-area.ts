@@ -142,6 +142,13 @@ export class StagingArea {
     await this.rewrite(lockFile, (index) => this.repository.setEntries(index, differences, 'old'), lockFile);
   }
 
+  /** Changes the index under git's lock. Says whether it got that. */
+  edit(change: (copy: string) => Promise<unknown>): Promise<boolean> {
+    return this.inTurn(
+      async () => !this.context.tree.stat(this.index) || this.locked(() => this.rewrite(this.index, change)),
+    );
+  }
+
   /** Takes over another area's index as it is. */
   adopt(other: StagingArea): Promise<unknown> {
     return this.inTurn(async () => {

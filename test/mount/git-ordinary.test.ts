@@ -46,6 +46,41 @@ describe.each(GITS)('ordinary git in a named session, with %s', (git) => {
     await expectTrueStatus();
   });
 
+  test('a rebase starts, goes on and is aborted around others’ changes, unless it needs their files', async () => {
+    const tree = await repository(git, `${CONFLICTING}; echo left > a/g`);
+    const [a, b] = await Promise.all([
+      tree.agent('A', '--write', 'common', 'b'),
+      tree.agent('B', '--write', 'a/f', 'b'),
+    ]);
+    const expectTheirsToShow = async () =>
+      expect(await output(a, 'git status --porcelain a; cat a/f a/g; git ls-files -t a')).toBe(
+        ' M a/f\n M a/g\na\nB\nleft\nH a/f\nH a/g\n',
+      );
+    succeeded(await b.sh('echo B >> a/f; echo B >> b/g'));
+    expect((await a.sh('git rebase other')).code).not.toBe(0);
+    expect(await output(b, 'cat b/g; git checkout -q b/g; git branch --show-current')).toBe('g\nB\nmain\n');
+
+    expect((await a.sh('git rebase other')).stdout).toContain('CONFLICT');
+    await expectTheirsToShow();
+    expect(await output(a, 'git rebase --abort; git log --format=%s')).toBe('main\nstart\n');
+    await a.sh('git pull --rebase . other');
+    succeeded(await a.sh("printf 'both\\n2\\n3\\n4\\n' > common; git add -A; git rebase --continue"));
+    expect(await output(a, `git log --format=%s; ${FILES_OF_HEAD}`)).toBe('main\nother\nstart\ncommon\n');
+    await expectTheirsToShow();
+    expect(await output(b, `git add -A; git commit -qm B; ${FILES_OF_HEAD}`)).toBe('a/f\n');
+  });
+
+  test('a person rebases past an agent’s change, and a crash leaves no file hidden', async () => {
+    const tree = await repository(git, 'echo x >> common; git commit -qam second');
+    const agent = await tree.agent('A', '--write', 'a');
+    succeeded(await agent.sh('echo A >> a/f'));
+    expect(await output(tree, 'git rebase -qf HEAD~ && git status --porcelain')).toBe(' M a/f\n');
+    const { pid } = await tree.json('status');
+    await tree.sh(`git rebase -q --exec 'kill -KILL ${pid}' HEAD~`);
+    await tree.mount();
+    expect(await output(tree, 'git status --porcelain')).toBe(' M a/f\n');
+  });
+
   test('concluding a merge that a person began, and one that an ended session began', async () => {
     const tree = await repository(git, `${CONFLICTING}; git merge other || true`);
     succeeded(
