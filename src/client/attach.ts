@@ -1,10 +1,9 @@
-import { existsSync, readlinkSync, statSync } from 'node:fs';
+import { existsSync } from 'node:fs';
 import { usageError } from '../common/errors.js';
-import { isWithin } from '../common/paths.js';
 import type { ReplyOf, SessionSpec } from '../daemon/protocol.js';
 import { ask } from './control.js';
 import { ensureMounted } from './lifecycle.js';
-import type { Tree } from './tree.js';
+import { standsUnderneath, type Tree } from './tree.js';
 
 /** Makes a running process a named session, mounting first if need be. */
 export async function attachProcess(
@@ -20,14 +19,4 @@ export async function attachProcess(
     tell(`process ${pid} stands underneath the mount, so its relative paths bypass the fence until it runs \`cd .\``);
   }
   return attached;
-}
-
-function standsUnderneath(pid: number, root: string): boolean {
-  const cwd = `/proc/${pid}/cwd`;
-  try {
-    return isWithin(readlinkSync(cwd), root) && statSync(cwd).dev !== statSync(root).dev;
-  } catch {
-    // It has ended, or hides its working directory.
-    return false;
-  }
 }

@@ -1,13 +1,13 @@
 import { type ChildProcess, spawn } from 'node:child_process';
-import { readFileSync } from 'node:fs';
 import { constants } from 'node:os';
 import { codeOf, Exit, messageOf } from '../common/errors.js';
 import { formatNotice } from '../common/notice-text.js';
 import type { Notice, SessionSpec } from '../daemon/protocol.js';
 import { ask } from './control.js';
+import { isInForeground, suspendWith } from './job-control.js';
 import { ensureMounted } from './lifecycle.js';
 import { enterSession } from './session.js';
-import type { Tree } from './tree.js';
+import { standsUnderneath, type Tree } from './tree.js';
 
 const CANNOT_EXECUTE = 126;
 const NOT_FOUND = 127;
@@ -43,13 +43,22 @@ export async function runInSession(
     }
     child.on('error', failed).on('exit', (code, signal) => resolve(signal ? { signal } : { code: code ?? 0 }));
     const { pid } = child;
-    if (pid !== undefined) whileMounted(() => ask(tree.root, 'launched', { pid }), tell);
+    if (pid === undefined) return;
+    suspendWith(child, pid, tree.root);
+    whileMounted(() => ask(tree.root, 'launched', { pid }), tell);
   });
 
   const summary = whileMounted(() => ask(tree.root, 'finish', {}), tell);
   if (summary) summarize(name, summary.notices, tell);
+  if (summary && process.stderr.isTTY && isShellUnderneath(tree))
+    tell('this shell stands underneath the mount, and writes unguarded. Run `cd .`');
   if ('code' in ending) process.exitCode = ending.code === 0 && summary?.lateConflict ? Exit.conflict : ending.code;
   else dieOf(ending.signal);
+}
+
+/** Only the terminal that mounted has been told. */
+function isShellUnderneath({ root, mount }: Tree): boolean {
+  return mount === 'mounted' && standsUnderneath(process.ppid, root);
 }
 
 /** Losing the mount must not cost the command its exit status. */
@@ -64,10 +73,7 @@ function whileMounted<Reply>(request: () => Reply, tell: Tell): Reply | undefine
 
 /** The terminal signals its whole foreground group, so forwarding Ctrl-C would deliver it twice. */
 function terminalSends(signal: NodeJS.Signals): boolean {
-  if (signal !== 'SIGINT' && signal !== 'SIGQUIT') return false;
-  const stat = readFileSync('/proc/self/stat', 'latin1');
-  const [, , group, , , foregroundGroup] = stat.slice(stat.lastIndexOf(')') + 2).split(' ');
-  return group === foregroundGroup;
+  return (signal === 'SIGINT' || signal === 'SIGQUIT') && isInForeground();
 }
 
 function summarize(name: string, notices: readonly Notice[], tell: Tell): void {

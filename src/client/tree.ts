@@ -1,6 +1,7 @@
-import { existsSync, readFileSync, realpathSync, statSync } from 'node:fs';
+import { existsSync, readFileSync, readlinkSync, realpathSync, statSync } from 'node:fs';
 import { dirname, isAbsolute, join, relative, resolve } from 'node:path';
 import { codeOf, messageOf, usageError } from '../common/errors.js';
+import { isWithin } from '../common/paths.js';
 import { CONFIG_FILE, CONTROL_FOLDER } from '../daemon/protocol.js';
 
 /** `dead`: still mounted, but its daemon is gone. */
@@ -88,6 +89,17 @@ export async function findTree(dir?: string): Promise<Tree> {
   const isRoot = (folder: string): boolean =>
     [stateFolderOf(folder).ledger, join(folder, CONFIG_FILE), join(folder, '.git')].some(existsSync);
   return { root: foldersUp(cwd).find(isRoot) ?? cwd, cwd, mount: 'unmounted' };
+}
+
+/** Whether the process's working directory is in the tree, and not on its mount. */
+export function standsUnderneath(pid: number, root: string): boolean {
+  const cwd = `/proc/${pid}/cwd`;
+  try {
+    return isWithin(readlinkSync(cwd), root) && statSync(cwd).dev !== statSync(root).dev;
+  } catch {
+    // It has ended, or hides its working directory.
+    return false;
+  }
 }
 
 /** A path as the user typed it, relative to the root. */

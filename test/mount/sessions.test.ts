@@ -2,7 +2,7 @@ import { spawn } from 'node:child_process';
 import { once } from 'node:events';
 import { existsSync, readFileSync, statSync, writeFileSync } from 'node:fs';
 import { join } from 'node:path';
-import { describe, expect, test } from 'vitest';
+import { describe, expect, onTestFinished, test } from 'vitest';
 import { CLI, eventually, exec, mountedTree, scratchTree, succeeded } from '../support/tree.js';
 
 const mountsOf = (tree) =>
@@ -32,6 +32,33 @@ describe('run', () => {
     await once(run.stdout, 'data');
     run.kill('SIGTERM');
     expect((await once(run, 'exit'))[0]).toBe(9);
+  });
+
+  test.each([
+    ['a program', `sh -c 'kill -STOP $$; echo resumed > f'`, ''],
+    ['an interactive shell', 'bash --norc -i', 'suspend; read -r word; echo $word > f; exit\n'],
+  ])('is suspended with %s that stops itself, and goes on after fg', async (_, command, typed) => {
+    const tree = await mountedTree();
+    const terminal = spawn('script', ['-qec', `cd '${tree.root}'; exec bash --norc -i`, '/dev/null'], {
+      env: tree.env,
+    });
+    onTestFinished(() => void terminal.kill('SIGKILL'));
+    let screen = '';
+    terminal.stdout.on('data', (chunk) => {
+      screen += chunk;
+    });
+    terminal.stdin.write(`writefence run -- ${command}\n${typed}`);
+    await eventually(() => screen.includes('Stopped'));
+    terminal.stdin.write('fg; exit\nresumed\n');
+    expect((await once(terminal, 'exit'))[0]).toBe(0);
+    expect(tree.read('f')).toBe('resumed\n');
+  });
+
+  test('tells a terminal whose shell stands underneath the mount', async () => {
+    const tree = await scratchTree();
+    const runs = 'writefence run -- true; echo moved; cd "$PWD"; writefence run -- true; :';
+    const { stdout } = await tree.sh(`writefence mount; script -qec '${runs}' /dev/null`);
+    expect(stdout).toMatch(/^writefence: this shell stands underneath.*\r\nmoved\r\n$/);
   });
 
   test('two live sessions cannot share a name, and a session cannot unmount or grant', async () => {

@@ -1,0 +1,36 @@
+import type { ChildProcess } from 'node:child_process';
+import { processStatus } from '../linux/processes.js';
+import { foregroundGroup, giveTerminalTo, groupOf } from '../linux/terminal.js';
+import { mountStateOf } from './tree.js';
+
+/** A recovery has the sessions stopped for far less than this. */
+const RECOVERY_MS = 5000;
+
+export function isInForeground(): boolean {
+  return foregroundGroup() === groupOf(0);
+}
+
+/** A command that suspends only itself would hang the terminal, because the shell is waiting for this process. */
+export function suspendWith(child: ChildProcess, pid: number, root: string): void {
+  const follow = (): void => {
+    const group = groupOf(pid);
+    const foreground = foregroundGroup();
+    if (!isStopped(pid) || (foreground !== group && foreground !== groupOf(0))) return;
+    process.once('SIGCONT', () => {
+      // An interactive shell has a group of its own.
+      if (foreground === group && isInForeground()) giveTerminalTo(group);
+      child.kill('SIGCONT');
+    });
+    process.kill(process.pid, 'SIGTSTP');
+  };
+  process.on('SIGCHLD', () => {
+    if (!isStopped(pid)) return;
+    // A mount answers only once its recovery has let the sessions go on.
+    if (mountStateOf(root) === 'mounted') follow();
+    else setTimeout(follow, RECOVERY_MS).unref();
+  });
+}
+
+function isStopped(pid: number): boolean {
+  return processStatus(pid)?.('State').startsWith('T') ?? false;
+}
