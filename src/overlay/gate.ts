@@ -3,7 +3,14 @@ import type { Attempt } from '../common/wait.js';
 import type { Recorder } from '../ledger/recorder.js';
 import { Errno } from '../linux/libc.js';
 import { isFile, isFolder } from '../linux/stat.js';
-import { defaultFreedom, isEnvFile, isInGitFolder, isPlaceholder, scratchOrigins } from '../policy/names.js';
+import {
+  defaultFreedom,
+  finalPathOf,
+  isEnvFile,
+  isInGitFolder,
+  isPlaceholder,
+  scratchOrigins,
+} from '../policy/names.js';
 import { type Denial, denyWrite, leadsToWritable, mayUseAsScratch, type World } from '../policy/write-rights.js';
 import type { Actor } from '../sessions/callers.js';
 import type { Session } from '../sessions/session.js';
@@ -33,16 +40,18 @@ export class Gate {
   }
 
   /** Throws `Wait` while it is not known what git tracks. */
-  zoneOf(path: string, folder: boolean): Zone {
+  zoneOf(path: string, folder: boolean, program = ''): Zone {
     if (isInGitFolder(path)) return 'git';
-    return this.looksFree(path, folder) && !this.repositories.isTracked(path) ? 'free' : 'guarded';
+    return this.looksFree(finalPathOf(path, program), folder) && !this.repositories.isTracked(path)
+      ? 'free'
+      : 'guarded';
   }
 
   /** Returns if the mutation may be applied. Throws `Refused`, or `Wait`. */
   admit(actor: Actor, mutation: Mutation, attempt: Attempt): void {
     const { path, effects } = mutation;
     for (const effect of effects) {
-      effect.zone = this.zoneOf(effect.path, isFolder(effect.mode));
+      effect.zone = this.zoneOf(effect.path, isFolder(effect.mode), actor.program);
       if (this.concernsPlaceholder(effect, mutation)) effect.allowance = 'placeholder';
     }
     if (effects.some(({ zone }) => zone !== 'git')) this.recorder.requireRoom(actor, path);

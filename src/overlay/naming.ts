@@ -78,11 +78,12 @@ export function namingHandlers(overlay: Overlay): Naming {
 
   /** The effects on all that is below a folder that moves. On free paths there is nothing to judge. */
   function effectsBelow(
+    { program }: Actor,
     folder: Folder,
     from: string,
     to: string,
   ): { effects: Effect[]; members: string[] } | undefined {
-    const zone = gate.zoneOf(from, true);
+    const zone = gate.zoneOf(from, true, program);
     if (zone !== 'guarded' && zone === gate.zoneOf(to, true)) return undefined;
     const [effects, members]: [Effect[], string[]] = [[], []];
     for (const { folder: parent, name, type } of walk(nodes, folder)) {
@@ -107,8 +108,8 @@ export function namingHandlers(overlay: Overlay): Naming {
 
     const leaves: Effect = { path, kind: exchanges ? 'replace' : 'remove', mode: source.node.mode };
     const arrives: Effect = { path: to, kind: target ? 'replace' : 'create', mode: source.node.mode };
-    const below = source.node instanceof Folder ? effectsBelow(source.node, path, to) : undefined;
-    const back = exchanges && target?.node instanceof Folder ? effectsBelow(target.node, to, path) : undefined;
+    const below = source.node instanceof Folder ? effectsBelow(actor, source.node, path, to) : undefined;
+    const back = exchanges && target?.node instanceof Folder ? effectsBelow(actor, target.node, to, path) : undefined;
     const effects = [leaves, arrives].concat(below?.effects ?? [], back?.effects ?? []);
     const mutation: Mutation = { op: exchanges ? 'exchange' : 'rename', path, to, effects };
     gate.admit(actor, mutation, call);

@@ -12,8 +12,8 @@ const DERIVED_SCRATCH = [
   /^(.+)\.\d{6,}$/s, // Python, write-file-atomic
 ];
 
-/** `sed -i`, `perl -i`, `ln -f`, and the probe of vim, which counts up from 4913 while the name is taken. */
-const PLAIN_SCRATCH = /^(?:(?:sed|XX|Cu)[A-Za-z0-9]{6}|4913|5036|5159)$/;
+/** `sed -i`, `perl -i`, `ln -f`, Python's `tempfile`, `mktemp`, and the probe of vim, which counts up from 4913 while the name is taken. */
+const PLAIN_SCRATCH = /^(?:(?:sed|XX|Cu)[A-Za-z0-9]{6}|tmp[a-z0-9_]{8}|tmp\.[A-Za-z0-9]{10}|4913|5036|5159)$/;
 
 /** For a scratch name, the files that it may be derived from; none if any tool may use it. Else `undefined`. */
 export function scratchOrigins(path: string): string[] | undefined {
@@ -63,6 +63,11 @@ const BUILD_OUTPUTS = anyFolder(
 export function defaultFreedom(path: string): 'always' | 'if ignored' | undefined {
   if (CACHES.test(path)) return 'always';
   return BUILD_OUTPUTS.test(path) ? 'if ignored' : undefined;
+}
+
+/** cargo makes its `target` folder under a random name first, and that is as free as `target` is. */
+export function finalPathOf(path: string, program: string): string {
+  return program === 'cargo' ? path.replace(/(?<=(?:^|\/)target)[A-Za-z0-9]{6}(?=(?:\/CACHEDIR\.TAG)?$)/, '') : path;
 }
 
 /** Secrets are ignored by git but cannot be made again. What a package ships under that name can. */

@@ -156,6 +156,16 @@ describe('allowances', () => {
     expect(await tree.ledger('--path', 'dist/out.js')).toMatchObject([{ session: 'r', op: 'write', bytes: 2 }]);
   });
 
+  test('cargo may make its ignored folder under a random name, and no other program may', async () => {
+    const tree = await mountedTree({ '.gitignore': '/target\n' }, { git: true });
+    const steps =
+      "import os; os.mkdir('targetJz4oYs'); open('targetJz4oYs/CACHEDIR.TAG', 'w').write('x'); os.rename('targetJz4oYs', 'target')";
+    succeeded(await tree.sh('ln -s "$(command -v python3)" ../bin/cargo'));
+    expect((await tree.run(['--write', 'src'], `python3 -c "${steps}"`)).stderr).toContain('Permission denied');
+    expect(await tree.run(['--write', 'src'], `cargo -c "${steps}"`)).toMatchObject({ code: 0, stderr: '' });
+    expect(tree.read('target/CACHEDIR.TAG')).toBe('x');
+  });
+
   test('sandboxes get their placeholders, without content', async () => {
     const tree = await mountedTree({}, { git: true });
     const make = (name) => py(`fd = os.open('${name}', os.O_WRONLY | os.O_CREAT | os.O_EXCL, 0o444)`);

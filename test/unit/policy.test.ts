@@ -60,6 +60,8 @@ describe('write rights', () => {
     ['d/f.tmp.12.ab', true],
     ['d/.f.swp', true],
     ['d/sedAb12Cd', true],
+    ['d/tmpa1_b2c3d', true],
+    ['d/tmp.Ab12Cd34Ef', true],
     ['d/g~', false],
     ['e/sedAb12Cd', false],
     ['d/f.bak', false],
