@@ -13,7 +13,6 @@ const SEALING_SECONDS = 3;
 /** Leaves the tree an ordinary folder with all the work in it, and the ledger complete. No step's failure stops the next. */
 export async function shutDown(fence: Fence, isMounted: boolean): Promise<void> {
   const { root, helper, log } = fence.foundations;
-  const { openSaves } = fence.saves.context;
   const attempt = (what: string, step: () => unknown): Promise<unknown> =>
     Promise.resolve()
       .then(step)
@@ -23,9 +22,8 @@ export async function shutDown(fence: Fence, isMounted: boolean): Promise<void> 
   await attempt('keeping the last versions', () => keepLastVersions(fence));
   if (isMounted) await attempt('unmounting', () => helper.call('unmount', root));
   // Processes that stand in the detached mount are still served.
-  for (const deadline = now() + OPEN_SAVES_SECONDS; openSaves.size > 0 && now() < deadline; ) await sleep(5);
+  await attempt('cutting off writers', () => cutOffWriters(fence));
   await attempt('finishing saves', () => fence.saves.settle());
-  await attempt('closing files', () => closeWriters(fence));
   await attempt('closing the ledger', () => fence.keeper.close());
 }
 
@@ -42,18 +40,25 @@ async function keepLastVersions({ files, store, tree }: Fence): Promise<void> {
   }
 }
 
-/** A writer that still has a file open is cut off, so half a save must not stay in the place of a whole file. */
-async function closeWriters({ saves, handles }: Fence): Promise<void> {
+/** Gives the saves under way a moment. After that no change is admitted, and half a save must not stay in the place of a whole file. */
+async function cutOffWriters({ saves, files, handles, recorder }: Fence): Promise<void> {
+  const { openSaves } = saves.context;
+  const isSaving = (): boolean => openSaves.size > 0 || [...files.all()].some(({ gap }) => gap?.replacing);
+  for (const deadline = now() + OPEN_SAVES_SECONDS; isSaving() && now() < deadline; ) await sleep(5);
+
+  // All in one turn: a writer that was turned away would close its file, and so finish its half.
+  recorder.closed = true;
+  for (const handle of handles.all()) handle.admittedAt = -1;
   const refusal = {
     errno: Errno.EBUSY,
     reason: 'the tree was unmounted in the middle of this save',
     next: 'save it again',
   };
-  for (const save of [...saves.context.openSaves]) {
+  for (const save of [...openSaves]) {
     try {
       const isUnderWay = !save.outcome && !save.state.settling && !save.seemsClosed;
       if (save.record.before?.size && isUnderWay) save.refuse(refusal);
-      await save.finish();
+      save.finish();
     } catch (error) {
       if (!(error instanceof Refused)) throw error;
     }

@@ -24,6 +24,8 @@ export class Refused extends SystemError {}
 export class Recorder {
   /** Why changes are being refused for lack of a record, while they are. */
   problem: string | undefined;
+  /** Set when the daemon is about to end, and could neither finish a change nor take it back. */
+  closed = false;
   /** Hears of every refusal before its caller does. */
   onRefusal: (actor: Actor, op?: Operation) => void = () => {};
   /** The records of files that may turn out to be the scratch files of a save. */
@@ -100,6 +102,7 @@ export class Recorder {
   }
 
   requireRoom(actor: Actor, path: string): void {
+    if (this.closed) throw new Refused(Errno.ENOTCONN);
     if (!this.hasRoom()) throw this.stateFailure(actor, path, this.problem as string);
   }
 

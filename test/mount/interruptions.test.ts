@@ -1,0 +1,36 @@
+import { existsSync, mkdirSync, readdirSync, readFileSync, rmSync, writeFileSync } from 'node:fs';
+import { join } from 'node:path';
+import Database from 'better-sqlite3';
+import { describe, expect, onTestFinished, test } from 'vitest';
+import { execAsRoot } from '../support/root.js';
+import { eventually, exec, mountedTree, scratchTree, succeeded } from '../support/tree.js';
+
+async function killDaemon(tree) {
+  process.kill((await tree.json('status')).pid, 'SIGKILL');
+  await eventually(async () => (await tree.sh('cat .writefence/why')).code !== 0);
+}
+
+const stateOf = (pid) => /^State:\s+(\w)/m.exec(readFileSync(`/proc/${pid}/status`, 'latin1'))[1];
+
+/** Starts a save of `f` that never ends. */
+async function beginSave(tree, content = 'echo half; echo way') {
+  const saver = await tree.agent('saver');
+  saver.sh(`exec > f; ${content}; touch ../open; sleep 60`);
+  await eventually(() => existsSync(join(tree.base, 'open')));
+  return saver;
+}
+
+test('no save begins once a daemon that is stopping has finished the last ones', async () => {
+  const tree = await mountedTree({ f: 'old\n' });
+  const { pid, stateDir } = await tree.json('status');
+  const unmounted = `touch ../ready; while grep -q " $PWD " /proc/mounts; do sleep 0.02; done; sleep 0.5`;
+  const writer = tree.sh(`${unmounted}; exec 3> f`);
+  await eventually(() => existsSync(join(tree.base, 'ready')));
+  // The daemon serves those who stand in the tree until it has closed the ledger.
+  const ledger = new Database(join(stateDir, 'ledger.sqlite')).exec('BEGIN IMMEDIATE');
+  process.kill(pid, 'SIGTERM');
+  const { stderr } = await writer.finally(() => ledger.close());
+  expect(stderr).toContain('not connected');
+  await eventually(() => !existsSync(`/proc/${pid}`) || stateOf(pid) === 'Z');
+  expect(tree.read('f')).toBe('old\n');
+});
