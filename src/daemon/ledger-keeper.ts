@@ -24,7 +24,7 @@ export class LedgerKeeper {
   constructor(
     private readonly thread: Thread<LedgerJobs>,
     private readonly settings: Settings,
-    private readonly whatIsNeeded: () => Omit<CollectJob, 'limits'>,
+    private readonly whatIsNeeded: () => Omit<CollectJob, 'limits' | 'time'>,
   ) {
     setTimeout(() => this.collectSoon(), FIRST_COLLECTION_MS).unref();
     setInterval(() => this.collectSoon(), COLLECT_EVERY_MS).unref();
@@ -46,7 +46,7 @@ export class LedgerKeeper {
   }
 
   async collect(): Promise<Collected> {
-    const job = { limits: this.settings.limits, ...this.whatIsNeeded() };
+    const job = { limits: this.settings.limits, time: Date.now() / 1000, ...this.whatIsNeeded() };
     this.grownBytes = 0;
     const collected = await this.thread.call('collect', job);
     this.overLimit = collected.keptBytes > job.limits.keepTotalMiB * MIB;

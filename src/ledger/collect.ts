@@ -8,9 +8,13 @@ import { openSaves } from './open-saves.js';
 
 const DAY_SECONDS = 86_400;
 const BLOCK_BYTES = 4096;
+/** File times come from a coarse clock. */
+const CLOCK_LAG_SECONDS = 0.05;
 
 export interface CollectJob {
   readonly limits: Limits;
+  /** When it was asked for, in Unix seconds. The ledger may not yet say who needs what was kept since. */
+  readonly time: number;
   /** The live named sessions. All that they have read, replaced or been refused stays. */
   readonly live: readonly { name: string; start: number }[];
   readonly inUse: readonly number[];
@@ -18,11 +22,12 @@ export interface CollectJob {
 
 /** Holds the kept versions and the ledger's reads to their limits, oldest first. */
 export function collect(db: Connection, versionsDir: string, job: CollectJob): Collected {
-  const oldest = Date.now() / 1000 - job.limits.keepDays * DAY_SECONDS;
+  const oldest = job.time - job.limits.keepDays * DAY_SECONDS;
   const blobs = listBlobs(versionsDir);
   const result = { removedVersions: 0, removedBytes: 0, keptBytes: blobs.reduce((sum, { bytes }) => sum + bytes, 0) };
   let needed: Set<number> | undefined;
   for (const { blob, bytes, keptAt } of blobs) {
+    if (keptAt > job.time - CLOCK_LAG_SECONDS) break;
     if (keptAt >= oldest && result.keptBytes <= job.limits.keepTotalMiB * MIB) break;
     needed ??= neededBlobs(db, job);
     if (needed.has(blob)) continue;

@@ -34,3 +34,13 @@ test('no save begins once a daemon that is stopping has finished the last ones',
   await eventually(() => !existsSync(`/proc/${pid}`) || stateOf(pid) === 'Z');
   expect(tree.read('f')).toBe('old\n');
 });
+
+test('the collector leaves what a live session replaces while it runs', async () => {
+  const tree = await mountedTree({ '.writefence.json': '{"limits": {"keepTotalMiB": 0.01}}', f: '0' });
+  const agent = await tree.agent('a');
+  const saving = agent.sh('n=0; until [ -e ../stop ]; do echo $((++n)) > f; done');
+  for (let round = 0; round < 5; round++) succeeded(await tree.cli('gc'));
+  writeFileSync(join(tree.base, 'stop'), '');
+  succeeded(await saving);
+  expect((await tree.json('history', 'f')).filter(({ kept }) => !kept).length).toBe(0);
+});
