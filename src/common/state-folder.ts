@@ -13,6 +13,8 @@ export interface StateFolder {
   readonly sessions: string;
   /** The options of the last mount, for recovering it. */
   readonly options: string;
+  /** The processes that a recovery has stopped. It is there only until they go on. */
+  readonly frozen: string;
   readonly log: string;
   /** Locked for as long as a daemon serves the tree. */
   readonly lock: string;
@@ -26,6 +28,7 @@ export function stateFolderAt(dir: string): StateFolder {
     versions: join(dir, 'versions'),
     sessions: join(dir, 'sessions.json'),
     options: join(dir, 'mount.json'),
+    frozen: join(dir, 'frozen'),
     log: join(dir, 'daemon.log'),
     lock: join(dir, 'lock'),
   };

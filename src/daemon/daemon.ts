@@ -1,3 +1,4 @@
+import { existsSync } from 'node:fs';
 import { setFlagsFromString } from 'node:v8';
 import { mountStateOf } from '../client/tree.js';
 import { UserError } from '../common/errors.js';
@@ -49,7 +50,9 @@ export async function runDaemon(
   const running = await takeLock(state, root);
   if (running) return running;
 
-  const recovers = mountStateOf(root) === 'dead';
+  const isDead = mountStateOf(root) === 'dead';
+  // A recovery may itself have died, after taking the dead mount away.
+  const recovers = isDead || existsSync(state.frozen);
   const { mode, allowOther = false } = lastOptions(state, asked, recovers);
   const stored = loadSessions(state.sessions);
   const starts = stored.filter(({ end }) => end === undefined).map(({ start }) => start);
@@ -71,10 +74,10 @@ export async function runDaemon(
   }
   const warnings = recovers ? [] : warnOfProcessesUnderneath(root);
   const mount = (): [number, number] => {
-    if (recovers) unmountFuse(root);
+    if (isDead) unmountFuse(root);
     return [openRoot(root), mountFuse(root, allowOther)];
   };
-  const [rootFd, device] = recovers ? await whileFrozen(stored, mount) : mount();
+  const [rootFd, device] = recovers ? await whileFrozen(stored, state.frozen, mount) : mount();
 
   // From here on callers are blocked until the mount is served, so no failure may stop that.
   const logFailure = (what: string, error: unknown): void => log.failure(what, error);

@@ -44,3 +44,24 @@ test('the collector leaves what a live session replaces while it runs', async ()
   succeeded(await saving);
   expect((await tree.json('history', 'f')).filter(({ kept }) => !kept).length).toBe(0);
 });
+
+describe('a recovery', () => {
+  test.for(['before', 'after'])(
+    'that is killed %s it takes the dead mount away is finished by the next',
+    async (when) => {
+      const tree = await mountedTree({ f: '' }, { git: true, mount: ['--mode', 'warn'] });
+      const agent = await tree.agent('a');
+      const server = Number((await agent.sh('touch .git/index.lock; echo $PPID')).stdout);
+      await killDaemon(tree);
+      const fake = join(tree.base, 'bin', 'fusermount3');
+      const unmount = when === 'after' ? 'fusermount3 "$@"' : '';
+      writeFileSync(fake, `#!/bin/sh\nrm "$0"\n${unmount}\nkill -9 $PPID\n`, { mode: 0o755 });
+      expect((await tree.cli('mount', tree.root)).code).toBe(1);
+      expect(stateOf(server)).toBe('T');
+      await tree.mount();
+      expect(stateOf(server)).not.toBe('T');
+      expect((await tree.json('status')).mode).toBe('warn');
+      expect(readdirSync(tree.path('.git'))).not.toContain('index.lock');
+    },
+  );
+});
