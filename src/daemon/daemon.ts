@@ -103,7 +103,7 @@ export async function runDaemon(
     lastSeq: position.last_seq,
   });
   if (recovers && fence.tree.stat(CONFIG_FILE)) await fence.reloadConfig();
-  const recovered = recoverSaves(fence, interrupted);
+  const recovered = recoverSaves(fence, interrupted, (warning) => warnings.push(warning));
   if (recovers) attempt("removing git's locks", () => removeGitLocks(fence));
   attempt('restoring the sessions', () => {
     fence.sessions.restore(stored);

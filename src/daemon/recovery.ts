@@ -1,9 +1,10 @@
 import { now } from '../common/clock.js';
 import { childPath } from '../common/paths.js';
+import { shellWord } from '../common/text.js';
 import type { Interrupted } from '../ledger/open-saves.js';
 import type { Content, LedgerRecord } from '../ledger/record.js';
 import * as sys from '../linux/files.js';
-import { isFile, statOf } from '../linux/stat.js';
+import { isFile, type Stat, statOf } from '../linux/stat.js';
 import type { Fence } from './fence.js';
 
 const INTERRUPTED = 'the daemon stopped in the middle of this save, so the old content was put back';
@@ -15,46 +16,82 @@ const SAVE_SECONDS = 60;
  * Puts back the saves that the last daemon did not finish, and then applies the appends that waited for them.
  * Returns the records of the changes that stand.
  */
-export function recoverSaves(fence: Fence, open: readonly Interrupted[]): LedgerRecord[] {
+export function recoverSaves(
+  fence: Fence,
+  open: readonly Interrupted[],
+  warn: (message: string) => void,
+): LedgerRecord[] {
   const isAppends = ({ deferred }: Interrupted): number => Number(deferred !== undefined);
   const standing: LedgerRecord[][] = [];
   for (const { record, deferred, waiting } of [...open].sort((a, b) => isAppends(a) - isAppends(b))) {
     try {
       fence.foundations.journal.makeRoom();
-      standing.push(deferred === undefined ? rollBack(fence, record) : applyAppends(fence, record, deferred, waiting));
+      standing.push(
+        deferred === undefined ? recoverSave(fence, record, warn) : applyAppends(fence, record, deferred, waiting),
+      );
       fence.recorder.note({ closed: record.seq });
     } catch (error) {
       fence.foundations.log.failure(`recovering ${record.path}`, error);
+      warn(`recovering ${record.path} failed (${error}). The next mount tries again`);
     }
   }
   return standing.flat();
 }
 
-function rollBack(fence: Fence, record: LedgerRecord): LedgerRecord[] {
+/** One that cannot be put back stands as it is. Trying again at a later mount would undo the saves made since. */
+function recoverSave(fence: Fence, record: LedgerRecord, warn: (message: string) => void): LedgerRecord[] {
+  const { tree, store, recorder } = fence;
+  const { path } = record;
+  try {
+    if (rollBack(fence, record)) return [];
+  } catch (error) {
+    const reason = `an interrupted save could not be put back (${error}), so the file may be incomplete`;
+    const next = `\`writefence history ${shellWord(path)}\` lists the old content`;
+    recorder.tell(record.session, { kind: 'alert', path, reason, next });
+    warn(`${path}: ${reason}. ${next}`);
+  }
+  const stat = tree.stat(path);
+  const file = record.op === 'write' && stat && isFile(stat.mode) ? stat : undefined;
+  const after = file && store.contentOf({ blob: store.newBlob(), size: file.size, mode: file.mode });
+  const left = { ...record, bytes: file?.size ?? 0, after };
+  recorder.write(left);
+  return after ? [left] : [];
+}
+
+/** Says whether it did. */
+function rollBack(fence: Fence, record: LedgerRecord): boolean {
   const { tree, store, recorder } = fence;
   const { path, before } = record;
   const stat = tree.stat(path);
   const resumes = record.reason === INTERRUPTED;
-  const movedOn = stat && !resumes && Math.max(stat.mtime.seconds, stat.ctime.seconds) > record.start + SAVE_SECONDS;
+  // Only between an unlink and a create does a save have no file.
+  const movedOn = stat
+    ? Math.max(stat.mtime.seconds, stat.ctime.seconds) > record.start + SAVE_SECONDS
+    : record.op === 'write';
   const losesContent = before ? !store.has(before) : !store.fits(stat?.size ?? 0);
-  if (movedOn || losesContent || (stat && !isFile(stat.mode))) {
-    recorder.write({ ...record, bytes: stat?.size ?? 0 });
-    return record.after ? [record] : [];
-  }
+  if ((movedOn && !resumes) || losesContent || (stat && !isFile(stat.mode))) return false;
   const refused: LedgerRecord = { ...record, outcome: 'refused', reason: INTERRUPTED, after: undefined };
-  if (stat && !resumes) {
-    const partial = store.contentOf({ blob: store.newBlob(), size: stat.size, mode: stat.mode });
-    sys.using(tree.open(path, sys.O_RDONLY), (fd) => store.copyIn(partial, fd));
-    Object.assign(refused, { submitted: partial, bytes: stat.size });
-  }
-  // On record first: should this daemon die too, the next one must not take the old content for the partial one.
-  recorder.write(refused);
+  if (stat && !resumes) Object.assign(refused, { submitted: keepPartial(fence, path, stat), bytes: stat.size });
+  // Should this daemon die too, the next one must not take the old content for the partial one.
   recorder.note({ opened: { record: refused } });
   if (before) restore(fence, path, before, Boolean(stat));
   else tree.remove(path);
+  recorder.write(refused);
   const next = 'save it again; `writefence history` lists the partial content';
   recorder.tell(record.session, { kind: 'alert', path, reason: INTERRUPTED, next });
-  return [];
+  return true;
+}
+
+function keepPartial({ tree, store }: Fence, path: string, { size, mode }: Stat): Content {
+  const partial = store.contentOf({ blob: store.newBlob(), size, mode });
+  try {
+    sys.using(tree.open(path, sys.O_RDONLY), (fd) => store.copyIn(partial, fd));
+    return partial;
+  } catch (error) {
+    // It may have filled the disk.
+    store.discard(partial);
+    throw error;
+  }
 }
 
 /** With a `before` in the `ticket`, some of them may be in the file already. Bytes that no record counts were never acknowledged. */

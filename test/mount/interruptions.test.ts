@@ -64,4 +64,44 @@ describe('a recovery', () => {
       expect(readdirSync(tree.path('.git'))).not.toContain('index.lock');
     },
   );
+
+  test('does not bring back a file that was deleted while no daemon ran', async () => {
+    const tree = await mountedTree({ f: 'old\n' });
+    await beginSave(tree);
+    await killDaemon(tree);
+    succeeded(await exec('fusermount3', ['-uz', tree.root]));
+    rmSync(tree.path('f'));
+    await tree.mount();
+    expect(existsSync(tree.path('f'))).toBe(false);
+  });
+
+  test('records a save that it leaves in place with its content', async () => {
+    const tree = await mountedTree({ f: 'old\n' });
+    await beginSave(tree);
+    await killDaemon(tree);
+    succeeded(await exec('fusermount3', ['-uz', tree.root]));
+    succeeded(await tree.sh('touch -d tomorrow f'));
+    await tree.mount();
+    expect((await tree.json('history', 'f')).at(-1)).toMatchObject({ kind: 'saved', size: 9 });
+  });
+
+  test('that has no room for the partial content says so, and spares a later save', async () => {
+    const tree = await scratchTree({ f: 'old\n' });
+    const disk = join(tree.base, 'small');
+    mkdirSync(disk);
+    succeeded(await execAsRoot('mount', ['-t', 'tmpfs', '-o', 'size=6m,mode=777', 'tmpfs', disk]));
+    onTestFinished(() => void execAsRoot('umount', ['-l', disk]));
+    tree.env.XDG_STATE_HOME = disk;
+    await tree.mount();
+    const saver = await beginSave(tree, 'yes | head -c 8000000');
+    await killDaemon(tree);
+    const { stderr } = await tree.mount();
+    expect(stderr).toMatch(/ f: .*ENOSPC/);
+
+    succeeded(await execAsRoot('mount', ['-o', 'remount,size=64m', disk]));
+    succeeded(await saver.sh('echo mended > f'));
+    succeeded(await tree.cli('unmount', '--force'));
+    await tree.mount();
+    expect(tree.read('f')).toBe('mended\n');
+  });
 });
