@@ -20,7 +20,7 @@ import type { LedgerJobs } from './ledger-thread.js';
 import { Log } from './log.js';
 import { CONFIG_FILE } from './protocol.js';
 import { recoverSaves, removeGitLocks } from './recovery.js';
-import { replayHistory } from './replay.js';
+import { noteUnseenEdits, replayHistory } from './replay.js';
 import { shutDown } from './shutdown.js';
 import {
   lastOptions,
@@ -107,7 +107,10 @@ export async function runDaemon(
   if (recovers) attempt("removing git's locks", () => removeGitLocks(fence));
   attempt('restoring the sessions', () => {
     fence.sessions.restore(stored);
-    if (recent !== undefined) replayHistory(fence, unpackRecent(recent).concat(recovered));
+    if (recent === undefined) return;
+    const records = unpackRecent(recent).concat(recovered);
+    replayHistory(fence, records);
+    if (!isDead) noteUnseenEdits(fence, records);
   });
 
   let stopping = false;

@@ -1,8 +1,15 @@
+import { childPath } from '../common/paths.js';
 import type { RecentRecord } from '../ledger/recent.js';
-import type { Content } from '../ledger/record.js';
+import { type Content, UNDERNEATH } from '../ledger/record.js';
 import { isFile } from '../linux/stat.js';
 import { CallingProcess } from '../sessions/callers.js';
+import { Session } from '../sessions/session.js';
 import type { Fence } from './fence.js';
+
+/** Stands for a content that was moved without being looked at. */
+const UNKNOWN: Content = { blob: 0, size: 0, mode: 0 };
+/** How far the daemon's clock may be behind that of file times. */
+const CLOCK_SLACK_SECONDS = 0.05;
 
 /** Gives the sessions that have outlived a daemon back what they had read, and their unfinished work. */
 export function replayHistory(fence: Fence, records: readonly RecentRecord[]): void {
@@ -18,7 +25,14 @@ export function replayHistory(fence: Fence, records: readonly RecentRecord[]): v
     const session = sessions.live.get(name);
     if (op === 'read') {
       const state = session && files.replayed(record.path, versionOf(after));
+      // It changed while no daemon ran, or as a free path.
+      if (state && after && state.current?.blob !== store.blobOf(after))
+        files.replace(state, UNDERNEATH, after, store.blobOf(after));
       state?.noteRead(name, record.process === 'git' ? undefined : reader);
+      continue;
+    }
+    if (record.members) {
+      replayFolderRename(fence, record, session && record.end >= session.start ? session : undefined);
       continue;
     }
     const path = record.to ?? record.path;
@@ -39,4 +53,31 @@ export function replayHistory(fence: Fence, records: readonly RecentRecord[]): v
   }
   const paths = work.sessions().flatMap((session) => [...work.pathsOf(session)]);
   fence.background('finding what is still unfinished', fence.repositories.checkCommitted(paths));
+}
+
+/** Without a `session`, whoever renamed it has ended. */
+function replayFolderRename({ files, work }: Fence, record: RecentRecord, session: Session | undefined): void {
+  const mover = session ?? new Session(record.session, 0);
+  for (const member of record.members ?? []) {
+    const [from, to] = [childPath(record.path, member), childPath(record.to as string, member)];
+    files.move(from, to);
+    work.carry(from, to, mover);
+    if (!session) continue;
+    work.note(session, from, { before: UNKNOWN, after: undefined }, record.end);
+    work.note(session, to, { before: undefined, after: UNKNOWN }, record.end);
+  }
+}
+
+/** For a tree that lay bare: a file that was edited meanwhile is not the replayed version, even at the same size. */
+export function noteUnseenEdits({ files, tree }: Fence, records: readonly RecentRecord[]): void {
+  const lastSeen = new Map<string, number>();
+  for (const { path, to = path, end, members } of records) {
+    for (const seen of members?.map((member) => childPath(to, member)) ?? [to])
+      lastSeen.set(seen, Math.max(end, lastSeen.get(seen) ?? 0));
+  }
+  for (const [path, time] of lastSeen) {
+    const stat = files.find(path)?.current && tree.stat(path);
+    if (stat && isFile(stat.mode) && stat.mtime.seconds + stat.mtime.nanoseconds / 1e9 > time + CLOCK_SLACK_SECONDS)
+      files.changed(path, UNDERNEATH, stat);
+  }
 }

@@ -9,18 +9,18 @@ const MAX_RECORDS = 10_000;
 
 export type RecentRecord = Pick<
   LedgerRecord,
-  'session' | 'process' | 'op' | 'path' | 'to' | 'end' | 'before' | 'after' | 'submitted'
+  'session' | 'process' | 'op' | 'path' | 'to' | 'end' | 'before' | 'after' | 'submitted' | 'members'
 >;
 
 type Stored = string | null;
-type Row<Name> = [string, Name, Operation, Name, Name | null, number, Stored, Stored, Stored];
+type Row<Name> = [string, Name, Operation, Name, Name | null, number, Stored, Stored, Stored, Stored];
 
-/** Those that read or changed a content, and ended at `since` or later. Recovery has yet to decide on open saves. */
+/** Those that read, changed or moved a content, and ended at `since` or later. Recovery has yet to decide on open saves. */
 export function packRecent(db: Connection, since: number): string {
   const recent = db.prepare(
-    `SELECT session, process, op, path, "to", "end", before, after, submitted FROM records
+    `SELECT session, process, op, path, "to", "end", before, after, submitted, members FROM records
      WHERE seq >= coalesce((SELECT seq FROM records ORDER BY seq DESC LIMIT 1 OFFSET ?), 0)
-       AND "end" >= ? AND outcome <> 'refused' AND coalesce(before, after) IS NOT NULL
+       AND "end" >= ? AND outcome <> 'refused' AND coalesce(before, after, members) IS NOT NULL
        AND seq NOT IN (SELECT seq FROM open_saves)
      ORDER BY seq`,
   );
@@ -40,5 +40,6 @@ export function unpackRecent(packed: string): RecentRecord[] {
     before: parseContent(row[6]),
     after: parseContent(row[7]),
     submitted: parseContent(row[8]),
+    members: row[9] === null ? undefined : JSON.parse(row[9]),
   }));
 }

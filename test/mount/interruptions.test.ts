@@ -65,6 +65,19 @@ describe('a recovery', () => {
     },
   );
 
+  test('follows reads and unfinished work through the rename of a folder', async () => {
+    const tree = await mountedTree({ 'old/f': '1\n2\n3\n', 'old/g': '' }, { git: true });
+    const [a, b] = await Promise.all([tree.agent('a'), tree.agent('b')]);
+    await a.sh('cat old/f');
+    succeeded(await b.sh('sed -i s/1/b/ old/f; echo b > old/g'));
+    succeeded(await tree.sh('mv old new'));
+    await killDaemon(tree);
+    await tree.mount();
+    expect((await a.sh('echo a > new/g')).code).not.toBe(0);
+    succeeded(await a.sh("printf '1\\n2\\na\\n' > new/f"));
+    expect(tree.read('new/f')).toBe('b\n2\na\n');
+  });
+
   test('does not bring back a file that was deleted while no daemon ran', async () => {
     const tree = await mountedTree({ f: 'old\n' });
     await beginSave(tree);
@@ -104,4 +117,18 @@ describe('a recovery', () => {
     await tree.mount();
     expect(tree.read('f')).toBe('mended\n');
   });
+});
+
+test('an edit of the same size between two mounts does not pass for the kept version', async () => {
+  const tree = await mountedTree({ f: 'v0\n' });
+  const agent = await tree.agent('a');
+  succeeded(await agent.sh('echo v1 > f'));
+  succeeded(await tree.cli('unmount', '--force'));
+  succeeded(await tree.sh('echo v2 > f'));
+  await tree.mount();
+  succeeded(await tree.sh('cat f; echo v3 > f'));
+  const shown = [];
+  for (const { version } of await tree.json('history', 'f'))
+    shown.push((await tree.cli('show', 'f', `${version}`)).stdout);
+  expect(shown).toEqual(['v0\n', 'v1\n', 'v2\n', 'v3\n']);
 });
