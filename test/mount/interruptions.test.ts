@@ -23,14 +23,13 @@ async function beginSave(tree, content = 'echo half; echo way') {
 test('no save begins once a daemon that is stopping has finished the last ones', async () => {
   const tree = await mountedTree({ f: 'old\n' });
   const { pid, stateDir } = await tree.json('status');
-  const unmounted = `touch ../ready; while grep -q " $PWD " /proc/mounts; do sleep 0.02; done; sleep 0.5`;
-  const writer = tree.sh(`${unmounted}; exec 3> f`);
+  const writer = tree.sh('touch ../ready; for n in {1..200}; do echo >> log || break; sleep 0.02; done; exec 3> f');
   await eventually(() => existsSync(join(tree.base, 'ready')));
   // The daemon serves those who stand in the tree until it has closed the ledger.
   const ledger = new Database(join(stateDir, 'ledger.sqlite')).exec('BEGIN IMMEDIATE');
   process.kill(pid, 'SIGTERM');
   const { stderr } = await writer.finally(() => ledger.close());
-  expect(stderr).toContain('not connected');
+  expect(stderr).toMatch(/ f: .*not connected/);
   await eventually(() => !existsSync(`/proc/${pid}`) || stateOf(pid) === 'Z');
   expect(tree.read('f')).toBe('old\n');
 });
@@ -103,7 +102,7 @@ describe('a recovery', () => {
     const disk = join(tree.base, 'small');
     mkdirSync(disk);
     succeeded(await execAsRoot('mount', ['-t', 'tmpfs', '-o', 'size=6m,mode=777', 'tmpfs', disk]));
-    onTestFinished(() => void execAsRoot('umount', ['-l', disk]));
+    onTestFinished(() => execAsRoot('umount', ['-l', disk]));
     tree.env.XDG_STATE_HOME = disk;
     await tree.mount();
     const saver = await beginSave(tree, 'yes | head -c 8000000');

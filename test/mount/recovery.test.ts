@@ -158,7 +158,7 @@ async function mountWithFullDisk(tree) {
   const disk = join(tree.base, 'small');
   mkdirSync(disk);
   succeeded(await execAsRoot('mount', ['-t', 'tmpfs', '-o', 'size=4m,mode=777', 'tmpfs', disk]));
-  onTestFinished(() => void execAsRoot('umount', ['-l', disk]));
+  onTestFinished(() => execAsRoot('umount', ['-l', disk]));
   tree.env.XDG_STATE_HOME = disk;
   await tree.mount();
   await tree.sh(`cat /dev/zero > ${disk}/filler`);
