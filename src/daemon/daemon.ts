@@ -72,6 +72,7 @@ export async function runDaemon(
       `cannot write the ledger in ${state.dir} (${error}). Its disk may be full: free some space there`,
     );
   }
+  if (recovers) await ledger.call('unshare', undefined).catch((error) => log.failure('copying a kept version', error));
   const warnings = recovers ? [] : warnOfProcessesUnderneath(root);
   const mount = (): [number, number] => {
     if (isDead) unmountFuse(root);

@@ -3,7 +3,7 @@ import { getPriority, setPriority } from 'node:os';
 import { basename } from 'node:path';
 import { workerData } from 'node:worker_threads';
 import type { StateFolder } from '../common/state-folder.js';
-import { type CollectJob, collect } from '../ledger/collect.js';
+import { type CollectJob, collect, unshareVersions } from '../ledger/collect.js';
 import { type Connection, explainLedgerError, openDatabase } from '../ledger/database.js';
 import { ingestJournal, journalPosition } from '../ledger/ingest.js';
 import { interruptedSaves } from '../ledger/open-saves.js';
@@ -42,6 +42,7 @@ const jobs = {
   /** Nobody waits for the ledger: a reader takes in the journal itself. On Linux a priority is a thread's own. */
   yieldToCallers: () =>
     setPriority(Number(basename(readlinkSync('/proc/thread-self'))), Math.max(BACKGROUND_NICENESS, getPriority())),
+  unshare: () => unshareVersions(state.versions),
   ingest: () => withLedger(() => {}),
   collect: (job: CollectJob) => withLedger((db) => collect(db, state.versions, job)),
   close: () => withLedger((db) => void db.close()),

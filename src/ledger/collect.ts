@@ -1,5 +1,5 @@
-import { lstatSync, opendirSync, rmSync } from 'node:fs';
-import { join } from 'node:path';
+import { copyFileSync, lstatSync, opendirSync, renameSync, rmSync } from 'node:fs';
+import { dirname, join } from 'node:path';
 import { blobFileName } from '../common/state-folder.js';
 import type { Collected } from '../daemon/protocol.js';
 import { type Limits, MIB } from '../policy/settings.js';
@@ -39,7 +39,24 @@ export function collect(db: Connection, versionsDir: string, job: CollectJob): C
   return { ...result, removedReads: removeOldReads(db, oldest, job.limits.keepReads) };
 }
 
-function listBlobs(dir: string): { blob: number; bytes: number; keptAt: number }[] {
+/**
+ * A rename keeps its target by linking it here first. If the daemon died before the rename itself,
+ * the kept version is still the file in the tree, and would change with it.
+ */
+export function unshareVersions(versionsDir: string): void {
+  const copy = join(dirname(versionsDir), 'unsharing');
+  for (const { blob } of listBlobs(versionsDir).filter(({ links }) => links > 1)) {
+    const file = join(versionsDir, blobFileName(blob));
+    try {
+      copyFileSync(file, copy);
+      renameSync(copy, file);
+    } finally {
+      rmSync(copy, { force: true });
+    }
+  }
+}
+
+function listBlobs(dir: string): { blob: number; bytes: number; keptAt: number; links: number }[] {
   const blobs = [];
   const folder = opendirSync(dir, { bufferSize: 1024 });
   for (let entry = folder.readSync(); entry; entry = folder.readSync()) {
@@ -50,6 +67,7 @@ function listBlobs(dir: string): { blob: number; bytes: number; keptAt: number }
         blob: Number.parseInt(entry.name, 10),
         bytes: Math.ceil(stat.size / BLOCK_BYTES) * BLOCK_BYTES,
         keptAt: stat.ctimeMs / 1000,
+        links: stat.nlink,
       });
   }
   folder.closeSync();

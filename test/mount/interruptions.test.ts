@@ -1,7 +1,18 @@
-import { existsSync, mkdirSync, readdirSync, readFileSync, rmSync, writeFileSync } from 'node:fs';
+import {
+  closeSync,
+  existsSync,
+  linkSync,
+  mkdirSync,
+  openSync,
+  readdirSync,
+  readFileSync,
+  rmSync,
+  writeFileSync,
+} from 'node:fs';
 import { join } from 'node:path';
 import Database from 'better-sqlite3';
 import { describe, expect, onTestFinished, test } from 'vitest';
+import { blobFileName } from '../../src/common/state-folder.js';
 import { execAsRoot } from '../support/root.js';
 import { eventually, exec, mountedTree, scratchTree, succeeded } from '../support/tree.js';
 
@@ -75,6 +86,23 @@ describe('a recovery', () => {
     expect((await a.sh('echo a > new/g')).code).not.toBe(0);
     succeeded(await a.sh("printf '1\\n2\\na\\n' > new/f"));
     expect(tree.read('new/f')).toBe('b\n2\na\n');
+  });
+
+  test('parts a file from its kept version, which a rename onto it had only just linked', async () => {
+    const tree = await scratchTree({ f: 'v0\n' });
+    const backing = openSync(tree.root, 'r');
+    onTestFinished(() => closeSync(backing));
+    await tree.mount();
+    succeeded(await tree.sh('echo v1 > f'));
+    const { stateDir } = await tree.json('status');
+    const versions = join(stateDir, 'versions');
+    const [v0] = readdirSync(versions);
+    await killDaemon(tree);
+    linkSync(`/proc/self/fd/${backing}/f`, join(versions, blobFileName(Number.parseInt(v0, 10) + 1)));
+    await tree.mount();
+    succeeded(await tree.sh('echo v2 > f'));
+    const { version } = (await tree.json('history', 'f')).find(({ kind }) => kind === 'saved');
+    expect((await tree.cli('show', 'f', String(version))).stdout).toBe('v1\n');
   });
 
   test('does not bring back a file that was deleted while no daemon ran', async () => {
