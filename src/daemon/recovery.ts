@@ -64,6 +64,11 @@ function rollBack(fence: Fence, record: LedgerRecord): boolean {
   const { path, before } = record;
   const stat = tree.stat(path);
   const resumes = record.reason === INTERRUPTED;
+  // A removal is on record a moment before it is made.
+  if (record.op === 'unlink' && !resumes && stat && stat.size === before?.size) {
+    recorder.note({ drop: record.seq });
+    return true;
+  }
   // Only between an unlink and a create does a save have no file.
   const movedOn = stat
     ? Math.max(stat.mtime.seconds, stat.ctime.seconds) > record.start + SAVE_SECONDS

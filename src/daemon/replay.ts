@@ -3,11 +3,9 @@ import type { RecentRecord } from '../ledger/recent.js';
 import { type Content, UNDERNEATH } from '../ledger/record.js';
 import { isFile } from '../linux/stat.js';
 import { CallingProcess } from '../sessions/callers.js';
-import { Session } from '../sessions/session.js';
+import type { Session } from '../sessions/session.js';
 import type { Fence } from './fence.js';
 
-/** Stands for a content that was moved without being looked at. */
-const UNKNOWN: Content = { blob: 0, size: 0, mode: 0 };
 /** How far the daemon's clock may be behind that of file times. */
 const CLOCK_SLACK_SECONDS = 0.05;
 
@@ -57,14 +55,11 @@ export function replayHistory(fence: Fence, records: readonly RecentRecord[]): v
 
 /** Without a `session`, whoever renamed it has ended. */
 function replayFolderRename({ files, work }: Fence, record: RecentRecord, session: Session | undefined): void {
-  const mover = session ?? new Session(record.session, 0);
   for (const member of record.members ?? []) {
     const [from, to] = [childPath(record.path, member), childPath(record.to as string, member)];
     files.move(from, to);
-    work.carry(from, to, mover);
-    if (!session) continue;
-    work.note(session, from, { before: UNKNOWN, after: undefined }, record.end);
-    work.note(session, to, { before: undefined, after: UNKNOWN }, record.end);
+    if (session) work.movedWithFolder(from, to, session, record.end);
+    else work.carry(from, to);
   }
 }
 

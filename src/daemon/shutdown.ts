@@ -57,7 +57,7 @@ async function cutOffWriters({ saves, files, handles, recorder }: Fence): Promis
   for (const save of [...openSaves]) {
     try {
       const isUnderWay = !save.outcome && !save.state.settling && !save.seemsClosed;
-      if (save.record.before?.size && isUnderWay) save.refuse(refusal);
+      if (save.record.before?.size && isUnderWay) save.refuse(refusal, true);
       save.finish();
     } catch (error) {
       if (!(error instanceof Refused)) throw error;

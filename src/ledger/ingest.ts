@@ -99,6 +99,7 @@ function entryWriter(db: Connection): (entry: JournalEntry) => number {
       return entry.seq;
     }
     if ('opened' in entry) {
+      if (entry.recorded) putRecord.run(recordValues(entry.opened.record));
       openSave.run(entry.opened.record.seq, JSON.stringify(entry.opened));
       return entry.opened.record.seq;
     }

@@ -87,6 +87,7 @@ export type JournalEntry =
   | LedgerRecord
   | { drop: number }
   | { life: SessionRecord }
-  | { opened: OpenSave }
+  /** If `recorded`, its record enters the ledger too. */
+  | { opened: OpenSave; recorded?: true }
   /** Ends the open save of that `seq`. So does any record with that `seq`. */
   | { closed: number };

@@ -64,10 +64,10 @@ export class Recorder {
     };
   }
 
-  /** Writing a record again replaces it. */
-  write(record: LedgerRecord): void {
+  /** Writing a record again replaces it. One that `staysOpen` is taken back if the daemon dies before it is closed. */
+  write(record: LedgerRecord, staysOpen = false): void {
     if (this.scratch.size > 0 && record.outcome === 'ok') this.noteScratchRecord(record);
-    this.note(record);
+    this.note(staysOpen ? { opened: { record }, recorded: true } : record);
   }
 
   record(actor: Actor, op: Operation, path: string, fields?: Partial<LedgerRecord>): LedgerRecord {

@@ -32,7 +32,6 @@ export class Gaps {
   begin(state: FileState, gap: Gap): void {
     state.gap = gap;
     this.open.add(state);
-    if (gap.replacing) this.context.recorder.note({ opened: { record: gap.record } });
     this.timer ??= setTimeout(() => this.expireOld(), GAP_SECONDS * 1000);
   }
 

@@ -1,5 +1,5 @@
 import type { Attempt } from '../common/wait.js';
-import type { Content } from '../ledger/record.js';
+import type { Content, LedgerRecord } from '../ledger/record.js';
 import { O_ACCMODE, O_RDONLY, readLink, unlink } from '../linux/files.js';
 import { isFile, isSymlink } from '../linux/stat.js';
 import type { Actor } from '../sessions/callers.js';
@@ -51,11 +51,12 @@ export class Remover {
     const replacing = REPLACERS.has(actor.program);
     if (replacing) this.admitReplacing(actor, state, attempt);
     else this.admit(actor, state, false, attempt);
-    if (!store.adopt(state, place, 'move')) {
+    const record = this.onRecord(actor, state, replacing, () => {
+      if (store.adopt(state, place, 'move')) return;
       keepOld(this.context, actor, state, () => store.keepAt(state, place));
       unlink(folder, name);
-    }
-    this.removed(actor, state, place, replacing, (rest) => attempt.finally(rest));
+    });
+    attempt.finally(() => this.removed(actor, state, place, record, replacing));
   }
 
   /** Refuses a removal that would destroy unread work. One that is `replacing` the file is judged by what follows. */
@@ -72,38 +73,43 @@ export class Remover {
       admitReplacement(this.context, actor, state, attempt, () => true);
   }
 
-  /** The file, whose content has been kept, has lost its name. Only its record must come before the reply. */
-  removed(
-    actor: Actor,
-    state: FileState,
-    place: Occupied,
-    replacing: boolean,
-    later = (rest: () => void) => rest(),
-  ): void {
+  /**
+   * Records a removal before `remove` makes it, so that the daemon's death in between leaves no file gone unaccounted for.
+   * One that is `replacing` the file stays open until the new one is there.
+   */
+  onRecord(actor: Actor, state: FileState, replacing: boolean, remove: () => void): LedgerRecord {
+    const { recorder, store } = this.context;
+    const record = recorder.draft(actor, 'unlink', state.path);
+    record.before = store.contentOf(state.current);
+    recorder.write(record, replacing);
+    try {
+      remove();
+    } catch (error) {
+      recorder.note({ drop: record.seq });
+      recorder.note({ closed: record.seq });
+      throw error;
+    }
+    return record;
+  }
+
+  /** The file, whose content has been kept, has lost its name. None of this need come before the reply. */
+  removed(actor: Actor, state: FileState, place: Occupied, record: LedgerRecord, replacing: boolean): void {
     const { context } = this;
     const { files, recorder, store, work } = context;
     const { path } = state;
     const removed = state.current as Version;
     const before = store.contentOf(removed);
-    const record = recorder.endScratch(actor, path) ? undefined : recorder.record(actor, 'unlink', path, { before });
-    const rest = (): void => {
-      const unread = replacing ? findUnread(context, actor, state, true) : undefined;
-      displaceHandles(place, actor, false);
-      files.replace(state, actor.session.name, undefined);
-      if (!replacing) tellOfReplacedLines(context, actor, path, before, undefined);
-      work.note(actor.session, path, { before, after: undefined });
-      if (!record) files.forget(path);
-      else
-        this.gaps.begin(state, {
-          actor,
-          removed,
-          record,
-          replacing,
-          refusal: unread && describeUnread(unread, path, true),
-        });
-    };
-    // The gap of a save is journaled too.
-    if (replacing) rest();
-    else later(rest);
+    const unread = replacing ? findUnread(context, actor, state, true) : undefined;
+    displaceHandles(place, actor, false);
+    files.replace(state, actor.session.name, undefined);
+    if (!replacing) tellOfReplacedLines(context, actor, path, before, undefined);
+    work.note(actor.session, path, { before, after: undefined });
+    if (recorder.endScratch(actor, path)) {
+      if (replacing) recorder.note({ closed: record.seq });
+      files.forget(path);
+    } else {
+      const refusal = unread && describeUnread(unread, path, true);
+      this.gaps.begin(state, { actor, removed, record, replacing, refusal });
+    }
   }
 }

@@ -42,13 +42,13 @@ export class Renamer {
     this.remover.admitReplacing(actor, source, attempt);
     const backup = this.keepTarget(actor, to, attempt);
     keepOld(this.context, actor, source, () => store.keepAt(source, from));
-    apply();
+    const record = this.remover.onRecord(actor, source, true, apply);
     if (backup) recorder.record(actor, 'unlink', to.path, { before: backup });
     const kept = source.kept;
     const state = files.at(to.path, undefined);
     const version = files.replace(state, actor.session.name, from.file, source.current?.blob);
     state.kept = kept;
-    this.remover.removed(actor, source, from, true);
+    this.remover.removed(actor, source, from, record, true);
     recorder.beginScratch(actor, to.path);
     recorder.record(actor, 'write', to.path, { after: store.contentOf(version) });
   }
@@ -86,9 +86,7 @@ export class Renamer {
     for (const member of members ?? []) {
       const [oldPath, newPath] = [childPath(from.path, member), childPath(to.path, member)];
       files.move(oldPath, newPath);
-      work.carry(oldPath, newPath, actor.session);
-      work.note(actor.session, oldPath, { before: UNKNOWN, after: undefined });
-      work.note(actor.session, newPath, { before: undefined, after: UNKNOWN });
+      work.movedWithFolder(oldPath, newPath, actor.session);
     }
   }
 
@@ -109,6 +107,3 @@ export class Renamer {
     }
   }
 }
-
-/** Stands for a content that was moved without being looked at. */
-const UNKNOWN: Content = { blob: 0, size: 0, mode: 0 };

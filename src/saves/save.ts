@@ -98,8 +98,7 @@ export class Save {
   /** Puts it in the ledger as it stands. */
   journalProgress(): void {
     if (this.seemsClosed) return;
-    this.writeRecord();
-    this.journal.open();
+    this.writeRecord(undefined, true);
   }
 
   /** The writer has closed the file and been told that all is well, though RELEASE is yet to come. */
@@ -157,16 +156,16 @@ export class Save {
     return this.suspicion?.judge({ file: this.handle.fd, size }, extent, this.writer) ?? { kind: 'fresh' };
   }
 
-  /** Puts the old content back and throws `Refused`. In warn mode it returns, and the save goes on unjudged. */
-  refuse(refusal: Refusal): void {
+  /** Puts the old content back and throws `Refused`. Unless it `enforces` it returns, and the save goes on unjudged. */
+  refuse(refusal: Refusal, enforces = this.context.recorder.enforces): void {
     const { recorder, store, files } = this.context;
     const { record, handle, state } = this;
     const { old, replacesOld } = this.plan;
     recorder.explain(this.actor, state.path, refusal);
     record.reason = refusal.reason;
-    record.outcome = recorder.enforces ? 'refused' : 'warned';
+    record.outcome = enforces ? 'refused' : 'warned';
     this.suspicion = undefined;
-    if (!recorder.enforces) return;
+    if (!enforces) return;
     this.end('refused', () => {
       const size = this.truncated ? handle.file.size : this.extent;
       const submitted = store.contentOf({ blob: this.blob, size, mode: handle.file.mode });
@@ -275,10 +274,10 @@ export class Save {
     work.note(actor.session, state.path, { before, after, tick: version.tick });
   }
 
-  private writeRecord(version?: Version): void {
+  private writeRecord(version?: Version, staysOpen = false): void {
     const { size, mode } = this.handle.file;
     this.record.after = this.context.store.contentOf(version ?? { blob: this.blob, size, mode });
-    this.context.recorder.write(this.record);
+    this.context.recorder.write(this.record, staysOpen);
   }
 
   /** Whatever `conclude` does, the path is let go. */

@@ -5,6 +5,8 @@ import type { Session } from '../sessions/session.js';
 
 const MAX_CHANGES = 8;
 const NONE: readonly Mark[] = [];
+/** Stands for a content that was moved without being looked at. */
+const UNKNOWN: Content = { blob: 0, size: 0, mode: 0 };
 
 export interface Change {
   readonly before: Content | undefined;
@@ -70,11 +72,19 @@ export class UnfinishedWork {
   }
 
   /** Others' work goes along with a renamed file. The old name keeps their marks too, since its deletion needs the new one. */
-  carry(from: string, to: string, mover: Session): void {
+  carry(from: string, to: string, mover?: Session): void {
     for (const mark of this.byPath.get(from) ?? NONE) {
       const present = this.byPath.get(to)?.some(({ session }) => session === mark.session);
       if (mark.session !== mover && !present) this.add(to, { ...mark });
     }
+  }
+
+  /** The move is the mover's work, and what it had changed in the file stays guarded. */
+  movedWithFolder(from: string, to: string, mover: Session, time = now()): void {
+    const tick = this.byPath.get(from)?.find(({ session }) => session === mover)?.tick;
+    this.carry(from, to, mover);
+    this.note(mover, from, { before: UNKNOWN, after: undefined }, time);
+    this.note(mover, to, { before: undefined, after: UNKNOWN, tick }, time);
   }
 
   release(session: Session, path: string): void {

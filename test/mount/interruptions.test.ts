@@ -16,11 +16,6 @@ import { blobFileName } from '../../src/common/state-folder.js';
 import { execAsRoot } from '../support/root.js';
 import { eventually, exec, mountedTree, scratchTree, succeeded } from '../support/tree.js';
 
-async function killDaemon(tree) {
-  process.kill((await tree.json('status')).pid, 'SIGKILL');
-  await eventually(async () => (await tree.sh('cat .writefence/why')).code !== 0);
-}
-
 const stateOf = (pid) => /^State:\s+(\w)/m.exec(readFileSync(`/proc/${pid}/status`, 'latin1'))[1];
 
 /** Starts a save of `f` that never ends. */
@@ -62,7 +57,7 @@ describe('a recovery', () => {
       const tree = await mountedTree({ f: '' }, { git: true, mount: ['--mode', 'warn'] });
       const agent = await tree.agent('a');
       const server = Number((await agent.sh('touch .git/index.lock; echo $PPID')).stdout);
-      await killDaemon(tree);
+      await tree.killDaemon();
       const fake = join(tree.base, 'bin', 'fusermount3');
       const unmount = when === 'after' ? 'fusermount3 "$@"' : '';
       writeFileSync(fake, `#!/bin/sh\nrm "$0"\n${unmount}\nkill -9 $PPID\n`, { mode: 0o755 });
@@ -81,11 +76,21 @@ describe('a recovery', () => {
     await a.sh('cat old/f');
     succeeded(await b.sh('sed -i s/1/b/ old/f; echo b > old/g'));
     succeeded(await tree.sh('mv old new'));
-    await killDaemon(tree);
+    await tree.killDaemon();
     await tree.mount();
     expect((await a.sh('echo a > new/g')).code).not.toBe(0);
     succeeded(await a.sh("printf '1\\n2\\na\\n' > new/f"));
     expect(tree.read('new/f')).toBe('b\n2\na\n');
+  });
+
+  test('guards the work in a folder that its own author renamed, as the daemon before it did', async () => {
+    const tree = await mountedTree({ 'old/g': '' }, { git: true });
+    const [a, b] = await Promise.all([tree.agent('a'), tree.agent('b')]);
+    succeeded(await b.sh('echo b > old/g; mv old new'));
+    expect((await a.sh('echo a > new/g')).stderr).toContain('busy');
+    await tree.killDaemon();
+    await tree.mount();
+    expect((await a.sh('echo a > new/g')).stderr).toContain('busy');
   });
 
   test('parts a file from its kept version, which a rename onto it had only just linked', async () => {
@@ -97,7 +102,7 @@ describe('a recovery', () => {
     const { stateDir } = await tree.json('status');
     const versions = join(stateDir, 'versions');
     const [v0] = readdirSync(versions);
-    await killDaemon(tree);
+    await tree.killDaemon();
     linkSync(`/proc/self/fd/${backing}/f`, join(versions, blobFileName(Number.parseInt(v0, 10) + 1)));
     await tree.mount();
     succeeded(await tree.sh('echo v2 > f'));
@@ -108,7 +113,7 @@ describe('a recovery', () => {
   test('does not bring back a file that was deleted while no daemon ran', async () => {
     const tree = await mountedTree({ f: 'old\n' });
     await beginSave(tree);
-    await killDaemon(tree);
+    await tree.killDaemon();
     succeeded(await exec('fusermount3', ['-uz', tree.root]));
     rmSync(tree.path('f'));
     await tree.mount();
@@ -118,7 +123,7 @@ describe('a recovery', () => {
   test('records a save that it leaves in place with its content', async () => {
     const tree = await mountedTree({ f: 'old\n' });
     await beginSave(tree);
-    await killDaemon(tree);
+    await tree.killDaemon();
     succeeded(await exec('fusermount3', ['-uz', tree.root]));
     succeeded(await tree.sh('touch -d tomorrow f'));
     await tree.mount();
@@ -134,7 +139,7 @@ describe('a recovery', () => {
     tree.env.XDG_STATE_HOME = disk;
     await tree.mount();
     const saver = await beginSave(tree, 'yes | head -c 8000000');
-    await killDaemon(tree);
+    await tree.killDaemon();
     const { stderr } = await tree.mount();
     expect(stderr).toMatch(/ f: .*ENOSPC/);
 
@@ -158,4 +163,11 @@ test('an edit of the same size between two mounts does not pass for the kept ver
   for (const { version } of await tree.json('history', 'f'))
     shown.push((await tree.cli('show', 'f', `${version}`)).stdout);
   expect(shown).toEqual(['v0\n', 'v1\n', 'v2\n', 'v3\n']);
+});
+
+test('a forced unmount puts half a save back, in warn mode too', async () => {
+  const tree = await mountedTree({ f: 'old\n' }, { mount: ['--mode', 'warn'] });
+  await beginSave(tree);
+  succeeded(await tree.cli('unmount', '--force'));
+  expect(tree.read('f')).toBe('old\n');
 });

@@ -8,29 +8,23 @@ import { execAsRoot } from '../support/root.js';
 import { eventually, exec, mountedTree, scratchTree, succeeded } from '../support/tree.js';
 
 const LOAD = fileURLToPath(new URL('../support/crash-load.py', import.meta.url));
+const SAVED_FILES = ['in-place', 'renamed', 'unlinked-first', 'set-aside'];
 const KILLS = Number(process.env.WRITEFENCE_KILLS ?? 5);
-
-async function killDaemon(tree, pid?) {
-  process.kill(pid ?? (await tree.json('status')).pid, 'SIGKILL');
-  await eventually(async () => (await tree.sh('cat .writefence/why')).code !== 0);
-}
 
 describe('after the daemon is killed', () => {
   test(`at a random moment under load, ${KILLS} times, nothing acknowledged is lost`, {
     timeout: 30_000 * KILLS,
   }, async () => {
     const names = ['s0', 's1', 's2'];
-    const files = names.flatMap((name) =>
-      ['in-place', 'renamed'].map((file) => [`${name}/${file}`, '0\n'.repeat(500)]),
-    );
+    const files = names.flatMap((name) => SAVED_FILES.map((file) => [`${name}/${file}`, '0\n'.repeat(500)]));
     const tree = await mountedTree({ ...Object.fromEntries(files), log: '', forbidden: '' });
     const notes = join(tree.base, 'notes');
     mkdirSync(notes);
     const agents = await Promise.all(names.map((name) => tree.agent(name, '--write', name, 'log')));
     const loads = agents.map((agent, n) => agent.sh(`cd /; python3 ${LOAD} ${tree.root} ${names[n]} ${notes}`));
     const noted = (name, step) =>
-      [...readFileSync(join(notes, name), 'utf8').matchAll(new RegExp(`^${step} (\\d+)`, 'gm'))].map(([, n]) =>
-        Number(n),
+      [...readFileSync(join(notes, name), 'utf8').matchAll(new RegExp(`^${step.replace('-', '_')} (\\d+)`, 'gm'))].map(
+        ([, n]) => Number(n),
       );
     await eventually(() => names.every((name) => existsSync(join(notes, name))));
     const random = seededRandom(1);
@@ -39,7 +33,7 @@ describe('after the daemon is killed', () => {
       const { pid } = await tree.json('status');
       rmSync(join(notes, 'pause'), { force: true });
       await sleep(5 + random(60));
-      await killDaemon(tree, pid);
+      await tree.killDaemon(pid);
       for (const name of names) rmSync(join(notes, `${name}.paused`), { force: true });
       writeFileSync(join(notes, 'pause'), '');
       await eventually(() => names.every((name) => existsSync(join(notes, `${name}.paused`))));
@@ -48,14 +42,11 @@ describe('after the daemon is killed', () => {
       const log = new Set(tree.read('log').split('\n'));
       for (const name of names) {
         expect(noted(name, 'append').filter((n) => !log.has(`${name} ${n}`))).toEqual([]);
-        for (const [file, step] of [
-          ['in-place', 'in_place'],
-          ['renamed', 'renamed'],
-        ]) {
+        for (const file of SAVED_FILES) {
           const content = tree.read(`${name}/${file}`);
           const round = Number.parseInt(content, 10);
           expect(content === `${round}\n`.repeat(500), `${name}/${file} is whole`).toBe(true);
-          expect(round).toBeGreaterThanOrEqual(noted(name, step).at(-1) ?? 0);
+          expect(round).toBeGreaterThanOrEqual(noted(name, file).at(-1) ?? 0);
         }
       }
     }
@@ -75,8 +66,8 @@ describe('after the daemon is killed', () => {
           .length;
       expect(noted(name, 'append').length).toBeGreaterThan(0);
       expect(count('log')).toBeGreaterThanOrEqual(noted(name, 'append').length);
-      expect(count(`${name}/in-place`)).toBeGreaterThanOrEqual(noted(name, 'in_place').length);
-      expect(count(`${name}/renamed`)).toBeGreaterThanOrEqual(noted(name, 'renamed').length);
+      for (const file of SAVED_FILES)
+        expect(count(`${name}/${file}`), file).toBeGreaterThanOrEqual(noted(name, file).length);
     }
     expect(await tree.ledger('--session', '(underneath)')).toEqual([]);
   });
@@ -87,7 +78,7 @@ describe('after the daemon is killed', () => {
     saver.sh('exec 3> f 4> new; echo half >&3; echo way >&3; echo x >&4; echo y >&4; touch ../open; sleep 60');
     await eventually(() => existsSync(join(tree.base, 'open')));
     succeeded(await tree.sh('echo appended >> f'));
-    await killDaemon(tree);
+    await tree.killDaemon();
     expect((await tree.sh('echo x > g')).code).not.toBe(0);
     await tree.mount();
     expect([tree.read('f'), existsSync(tree.path('new'))]).toEqual(['old\nappended\n', false]);
@@ -102,7 +93,7 @@ describe('after the daemon is killed', () => {
     await eventually(() => existsSync(join(tree.base, 'open')));
     succeeded(await a.sh('echo a >> f'));
     succeeded(await b.sh('echo b >> f'));
-    await killDaemon(tree);
+    await tree.killDaemon();
     await tree.mount();
     expect(tree.read('f')).toBe('old\na\nb\n');
     const appends = (await tree.json('history', 'f')).filter(({ op }) => op === 'append');
@@ -121,7 +112,7 @@ describe('after the daemon is killed', () => {
     const program = `import sqlite3, time; db = sqlite3.connect('db'); db.executescript('create table t(x); insert into t values (7)'); open('../open', 'w'); time.sleep(60)`;
     agent.sh(`exec 3> f; echo half >&3; python3 -c "${program}"`);
     await eventually(() => existsSync(join(tree.base, 'open')));
-    await killDaemon(tree);
+    await tree.killDaemon();
     succeeded(await exec('fusermount3', ['-uz', tree.root]));
     succeeded(await tree.sh('echo edited > f; touch -d tomorrow f'));
     await tree.mount();
@@ -135,7 +126,7 @@ describe('after the daemon is killed', () => {
     await a.sh('cat f');
     succeeded(await b.sh('sed -i s/1/b/ f; echo b > g'));
     succeeded(await tree.sh('touch .git/index.lock .git/refs/heads/main.lock'));
-    await killDaemon(tree);
+    await tree.killDaemon();
     await tree.mount();
     succeeded(await a.sh("printf '1\\n2\\na\\n' > f"));
     expect(tree.read('f')).toBe('b\n2\na\n');
@@ -146,7 +137,7 @@ describe('after the daemon is killed', () => {
   test('the ledger can be exported, and the tree unmounted', async () => {
     const tree = await mountedTree();
     succeeded(await tree.sh('mkdir sub; echo x > sub/f'));
-    await killDaemon(tree);
+    await tree.killDaemon();
     expect(await tree.ledger('--path', 'sub/f')).toMatchObject([{ op: 'write' }]);
     succeeded(await tree.cli('-C', tree.path('sub'), 'unmount'));
     expect(tree.read('sub/f')).toBe('x\n');

@@ -2,11 +2,15 @@
 
 Usage: crash-load.py ROOT NAME NOTES. It goes by absolute paths, so it carries on when the tree is mounted again.
 """
+import ctypes
 import os
 import sys
 import time
 
 root, name, notes = sys.argv[1:]
+# An unlink counts as the start of a save by the program's name.
+PR_SET_NAME = 15
+ctypes.CDLL(None).prctl(PR_SET_NAME, b"install")
 acknowledged = os.open(f"{notes}/{name}", os.O_WRONLY | os.O_CREAT | os.O_APPEND)
 
 
@@ -32,6 +36,18 @@ def renamed(n):
     os.rename(f"{root}/{name}/renamed.tmp", f"{root}/{name}/renamed")
 
 
+def unlinked_first(n):
+    os.unlink(f"{root}/{name}/unlinked-first")
+    write(f"{name}/unlinked-first", os.O_EXCL, [f"{n}\n" * 100] * 5)
+
+
+def set_aside(n):
+    """As vim does."""
+    os.rename(f"{root}/{name}/set-aside", f"{root}/{name}/set-aside~")
+    write(f"{name}/set-aside", os.O_TRUNC, [f"{n}\n" * 100] * 5)
+    os.unlink(f"{root}/{name}/set-aside~")
+
+
 def forbidden(n):
     write("forbidden", os.O_APPEND, [f"{name} got through\n"])
 
@@ -39,7 +55,7 @@ def forbidden(n):
 n = 0
 while not os.path.exists(f"{notes}/stop"):
     n += 1
-    for step in (append, in_place, renamed, forbidden):
+    for step in (append, in_place, renamed, unlinked_first, set_aside, forbidden):
         try:
             step(n)
             os.write(acknowledged, f"{step.__name__} {n}\n".encode())

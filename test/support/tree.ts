@@ -115,6 +115,12 @@ export class ScratchTree {
     return succeeded(await this.cli('mount', this.root, ...options));
   }
 
+  /** Returns when the mount is dead. */
+  async killDaemon(pid?) {
+    process.kill(pid ?? (await this.json('status')).pid, 'SIGKILL');
+    await eventually(async () => (await this.sh('cat .writefence/why')).code !== 0);
+  }
+
   async ledger(...options) {
     const { stdout } = succeeded(await this.cli('export', ...options));
     return stdout
