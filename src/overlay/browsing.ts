@@ -54,7 +54,8 @@ export function browsingHandlers(overlay: Overlay): Browsing {
     // The size is about to change if the save that has just been closed is merged.
     const state = saves.context.openSaves.size > 0 ? saves.context.files.find(node.path ?? '') : undefined;
     if (state?.save && state.settling) throw new Wait(state.settling);
-    return { stat: statNode(node), validFor: validityOf(node) };
+    // A read of a truncated file sends no READ. While the size is not cached, it shows by asking for that.
+    return { stat: statNode(node), validFor: state?.save?.onlookers ? 0 : validityOf(node) };
   }
 
   function listed(folder: Folder, found: sys.FolderEntry, looks: boolean): ListedEntry {
@@ -87,8 +88,11 @@ export function browsingHandlers(overlay: Overlay): Browsing {
 
     getattr(call, { handle }) {
       const node = nodes.node(call.node);
-      const file = handle === undefined ? node : handles.get(handle).file;
-      return file === node ? attributesOf(node) : { stat: statNode(file), validFor: 0 };
+      const reader = handle === undefined ? undefined : handles.get(handle);
+      const file = reader?.file ?? node;
+      const attributes = file === node ? attributesOf(node) : { stat: statNode(file), validFor: 0 };
+      if (reader) saves.readOn(reader);
+      return attributes;
     },
 
     readlink(call) {

@@ -93,7 +93,10 @@ export function openingHandlers(overlay: Overlay): Pick<Handlers, 'open' | 'crea
    */
   function openedToWrite(handle: Handle, guarded: boolean): Opened {
     const { flags, file, writer } = handle;
-    const editsText = (): boolean => guarded && features.directMapping && file.size > 0 && !startsBinary(handle.fd);
+    // A file that a save has truncated is not empty for good.
+    const holdsText = (): boolean =>
+      file.size > 0 ? !startsBinary(handle.fd) : saves.context.files.find(file.path ?? '')?.save?.holding === true;
+    const editsText = (): boolean => guarded && features.directMapping && holdsText();
     handle.direct = (flags & O_ACCMODE) === O_WRONLY || (flags & O_APPEND) !== 0 || editsText();
     return {
       handle: handle.id,

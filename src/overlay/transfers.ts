@@ -52,6 +52,7 @@ export function transferHandlers(overlay: Overlay): Transfers {
     read(_, { handle: id, offset, size, into }) {
       const handle = handles.get(id);
       if (handle.writer instanceof FileWriter) saves.readThrough(handle);
+      else saves.readOn(handle);
       return into.subarray(0, sys.readAt(handle.fd, into, offset, size));
     },
 

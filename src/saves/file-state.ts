@@ -37,6 +37,8 @@ export class View {
   savedAt = 0;
   /** Its last save was refused, so its next read replaces all that it knew. */
   refused = false;
+  /** The session whose unfinished save it last read. That was no version, so nothing can be judged against it. */
+  tornBy: string | undefined;
   /** It let a turn lapse, and takes no other until it tries to save. */
   lapsed = false;
 
@@ -55,6 +57,7 @@ export class View {
     if (this.refused) [this.sightings, this.recentReads, this.refused] = [[], undefined, false];
     if (this.blindAppends && this.blindAppends.bytes > MAX_BLIND_APPEND_BYTES) this.blindAppends = undefined;
     this.hasRead = true;
+    this.tornBy = undefined;
     const read = { sighting: this.see(version), process, time: now() };
     this.recentReads = [...(this.recentReads?.slice(1 - MAX_RECENT_READS) ?? []), read];
   }
@@ -77,6 +80,7 @@ export class View {
     this.sightings = [{ version, reach: version.size }];
     this.recentReads = undefined;
     this.refused = false;
+    this.tornBy = undefined;
     this.savedAt = now();
   }
 }

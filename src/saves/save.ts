@@ -1,7 +1,7 @@
 import { now } from '../common/clock.js';
 import type { LedgerRecord } from '../ledger/record.js';
 import { type Refusal, Refused } from '../ledger/recorder.js';
-import { changeMode, truncate, writeAllAt } from '../linux/files.js';
+import { changeMode, O_ACCMODE, O_RDONLY, truncate, writeAllAt } from '../linux/files.js';
 import { Errno } from '../linux/libc.js';
 import type { Actor, CallingProcess } from '../sessions/callers.js';
 import type { JudgeJob } from './compare-jobs.js';
@@ -10,6 +10,7 @@ import { applyDeferred } from './deferred-appends.js';
 import type { FileState, Version } from './file-state.js';
 import type { Judgement } from './judge.js';
 import type { Merge } from './merge-result.js';
+import { Onlookers } from './onlookers.js';
 import { SaveJournal } from './save-journal.js';
 import type { Suspicion, Writer } from './suspicion.js';
 import type { OpenFile } from './tree-file.js';
@@ -41,6 +42,7 @@ export class Save {
   outcome: 'finished' | 'merged' | 'refused' | undefined;
   /** The version that it made, where it was finished before its new file had been written. */
   leftEmpty: Version | undefined;
+  onlookers: Onlookers | undefined;
   private readonly actor: Actor;
   private readonly blob: number;
   private suspicion: Suspicion | undefined;
@@ -71,6 +73,16 @@ export class Save {
     this.handles.add(handle);
     state.save = this;
     context.openSaves.add(this);
+    for (const { actor, flags, version } of handle.file.handles) {
+      const { name } = actor.session;
+      const reads = version !== undefined || (flags & O_ACCMODE) === O_RDONLY;
+      if (reads && name !== this.session && state.findView(name)) this.watched().present(name);
+    }
+  }
+
+  watched(): Onlookers {
+    this.onlookers ??= new Onlookers();
+    return this.onlookers;
   }
 
   get written(): boolean {
@@ -125,6 +137,7 @@ export class Save {
     const time = now();
     this.writer ??= { process, time };
     this.holding = true;
+    this.onlookers?.changed();
     this.record.bytes += length;
     this.record.end = time;
     this.extent = Math.max(this.extent, offset + length);
@@ -136,6 +149,7 @@ export class Save {
   /** Cutting the file at the end of what was written is how some writers finish. */
   truncatedTo(size: number): Promise<void> | undefined {
     const finishes = size > 0 && (size <= this.extent || !this.written);
+    this.onlookers?.changed();
     this.truncated = true;
     this.extent = size;
     this.record.end = now();
@@ -251,6 +265,7 @@ export class Save {
     const submitted = suspicion.submittedVersion(this.blob, handle.file.size);
     record.submitted = store.contentOf(submitted);
     store.copyIn(record.submitted, handle.fd);
+    this.onlookers?.changed();
     writeAllAt(handle.fd, merge.content, 0);
     truncate(handle.fd, merge.content.length);
     handle.changedBehindKernel();
@@ -288,6 +303,7 @@ export class Save {
     try {
       conclude();
     } finally {
+      this.onlookers?.conclude(state, this.session, outcome === 'refused');
       this.journal.stop();
       state.save = undefined;
       context.openSaves.delete(this);

@@ -60,7 +60,10 @@ export class Saves {
     const { recorder, store } = this.context;
     const { actor } = handle;
     // What is read in the middle of a save is no version.
-    const version = state.save?.written || state.save?.holding ? undefined : state.current;
+    const save = state.save?.holding ? state.save : undefined;
+    const version = save ? undefined : state.current;
+    if (save && informs && save.session !== actor.session.name)
+      save.watched().opened(actor.session.name, actor.process);
     handle.version = version;
     if (!handle.writer && hasUnsureSize(state, handle)) handle.direct = true;
     actor.process.lastRead = state.path;
@@ -70,6 +73,12 @@ export class Saves {
     record.bytes = handle.file.size;
     record.after = store.contentOf(version);
     recorder.write(record);
+  }
+
+  /** A handle whose read has been noted reads some more, perhaps of a save under way. */
+  readOn({ file, actor }: OpenFile): void {
+    const { files, openSaves } = this.context;
+    if (openSaves.size > 0) files.find(file.path ?? '')?.save?.onlookers?.readOn(actor.session.name);
   }
 
   /** A save may be waiting for this reader. */

@@ -11,12 +11,14 @@ import type { SaveContext } from './context.js';
 import type { FileState, Sighting, Version, View } from './file-state.js';
 import type { Judgement } from './judge.js';
 import { type Conflict, conflict, type Merge } from './merge-result.js';
-import { editsWhatItSaw } from './unread-work.js';
+import { editsWhatItSaw, tornBy } from './unread-work.js';
 
 // A read plainly fed a save if no model can have come between them. These are the three signs.
 const YOUNG_PROCESS_SECONDS = 3;
 const CHILD_READ_SECONDS = 1;
 const LOOP_SECONDS = 2;
+
+const TORN = conflict('this save may be made from half of that one');
 
 export type Writer = { process: CallingProcess; time: number };
 
@@ -35,6 +37,7 @@ export class Suspicion {
     private readonly state: FileState,
     private readonly current: Version,
     view: View,
+    private readonly tornBy?: string,
   ) {
     this.sightings = view.sightings;
     this.recentReads = view.recentReads;
@@ -47,8 +50,10 @@ export class Suspicion {
   static of(context: SaveContext, actor: Actor, state: FileState, current: Version | undefined): Suspicion | undefined {
     const { name } = actor.session;
     const { tick } = state.foreignChange(name);
-    if (!current || tick === 0 || actor.runsGit) return undefined;
+    if (!current || state.lastAuthor === undefined || actor.runsGit) return undefined;
     const view = state.findView(name);
+    const saver = tornBy(context, state, view);
+    if (view && saver !== undefined) return new Suspicion(context, actor, state, current, view, saver);
     if (!view?.sightings.some(({ version }) => version.tick < tick)) return undefined;
     return editsWhatItSaw(context, actor, state, view)
       ? new Suspicion(context, actor, state, current, view)
@@ -69,6 +74,7 @@ export class Suspicion {
 
   /** The verdict where it needs no look at the new content. */
   judgeAhead(isBinary: () => boolean): Judgement | undefined {
+    if (this.tornBy !== undefined) return TORN;
     const surelyStale = this.sightings.every((sighting) => this.isStale(sighting));
     if (surelyStale && this.current.size > this.limit) return this.tooLarge();
     if (!this.context.store.fits(this.current.size)) return { kind: 'fresh' };
@@ -78,6 +84,7 @@ export class Suspicion {
 
   /** The current version must have been kept. `writer` is the process that wrote the content. */
   async judge(content: Source, extent: JudgeJob['extent'], writer: Writer | undefined): Promise<Judgement> {
+    if (this.tornBy !== undefined) return TORN;
     this.bases ??= this.findBases(writer);
     const bases = await this.bases;
     if (!bases.some((base) => this.isStale(base))) return { kind: 'fresh' };
@@ -125,13 +132,17 @@ export class Suspicion {
 
   /** Notes the collision, and words it. */
   refusal({ reason, lines }: Conflict): Refusal {
-    const other = this.foreign.author;
+    const other = this.tornBy ?? this.foreign.author;
     this.state.collided = true;
     this.state.viewOf(this.actor.session.name).refused = true;
     const where = lines.length > 0 ? describeLines(lines) : 'it';
+    const cause =
+      this.tornBy === undefined
+        ? `${other} changed ${where} after the version that this save was made from`
+        : `the file was open to read while ${other} was saving it`;
     return {
       errno: Errno.EBUSY,
-      reason: `${other} changed ${where} after the version that this save was made from, and ${reason}`,
+      reason: `${cause}, and ${reason}`,
       next: 'read the file again and redo your change; `writefence history` lists the refused content',
       other,
       lines: lines.length > 0 ? lines : undefined,

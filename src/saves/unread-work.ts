@@ -38,6 +38,12 @@ export function editsWhatItSaw(
   return view.hasRead || (actor.session.named && !context.isIgnored(state.path));
 }
 
+/** The session whose unfinished save the view's last read was of, unless that was only a look at an ignored log. */
+export function tornBy(context: SaveContext, state: FileState, view: View | undefined): string | undefined {
+  if (view?.tornBy === undefined || isJournal(context, state)) return undefined;
+  return view.hasRead || !context.isIgnored(state.path) ? view.tornBy : undefined;
+}
+
 /** A live named session's change that the actor would destroy without having seen it. A merge keeps what a stale save missed. */
 export function findUnread(context: SaveContext, actor: Actor, state: FileState, deletes: boolean): Mark | undefined {
   if (actor.runsGit || !context.work.has(state.path)) return undefined;

@@ -1,0 +1,104 @@
+import { existsSync, writeFileSync } from 'node:fs';
+import { join } from 'node:path';
+import { describe, expect, test } from 'vitest';
+import { eventually, mountedTree, succeeded } from '../support/tree.js';
+
+/** Starts a script that stands still at each `pause`. `step` lets it run to the next one, and `finish` to its end. */
+async function stepping(tree, agent, script) {
+  const flag = join(tree.base, `flag-${Math.random()}`);
+  const pause = `pause() { touch ${flag}.$((++step)); until [ -e ${flag}.$step.go ]; do sleep 0.01; done; }`;
+  const done = agent.sh(`${pause}; ${script}`);
+  let at = 1;
+  const paused = () => eventually(() => existsSync(`${flag}.${at}`));
+  const resume = () => writeFileSync(`${flag}.${at++}.go`, '');
+  await paused();
+  return {
+    step() {
+      resume();
+      return paused();
+    },
+    finish() {
+      resume();
+      return done;
+    },
+  };
+}
+
+const RAISE = 'n=$(cat f); echo $((n + 1)) > f';
+
+describe('a save made from half of another', () => {
+  test.each([
+    ['opens the file after waiting in vain', 'pause; n=$(cat f)'],
+    ['had opened the file before', 'exec 3< f; pause; read n <&3; exec 3<&-'],
+  ])('that is then refused is not fresh, where the reader %s', async (_, read) => {
+    const tree = await mountedTree({ f: '0\n' });
+    const [a, b] = await Promise.all([tree.agent('a'), tree.agent('b')]);
+    await b.sh('cat f');
+    succeeded(await a.sh(RAISE));
+    const reader = await stepping(tree, a, `${read}; pause; echo $((n + 1)) > f`);
+    const stale = await stepping(tree, b, 'exec 3> f; pause; echo 1 >&3');
+    await reader.step();
+    expect((await stale.finish()).stderr).toContain('busy');
+    expect((await reader.finish()).stderr).toContain('busy');
+    expect((await a.sh('cat .writefence/why')).stdout).toContain('while b was saving it');
+    succeeded(await a.sh(RAISE));
+    expect(tree.read('f')).toBe('2\n');
+  });
+
+  test.each([
+    ['a first read', 'n=$(cat f); pause; echo $((n + 1)) > f'],
+    ['a first read, and saved by a rename', 'n=$(cat f); pause; echo $((n + 1)) > t; mv t f'],
+    ['a first read, and saved by install', 'n=$(cat f); pause; echo $((n + 1)) > ../t; install -m 644 ../t f'],
+    ['a read with O_RDWR', 'exec 3<> f; read n <&3; pause; echo $((n + 1)) >&3'],
+  ])('is refused after %s', async (_, script) => {
+    const tree = await mountedTree({ f: '5\n' });
+    const [a, b] = await Promise.all([tree.guest(), tree.guest()]);
+    const writer = await stepping(tree, b, 'exec 3> f; pause; echo 6 >&3');
+    const reader = await stepping(tree, a, script);
+    succeeded(await writer.finish());
+    expect((await reader.finish()).stderr).toContain('busy');
+    expect(tree.read('f')).toBe('6\n');
+  });
+
+  test('is not merged as a deletion of what the reader missed', async () => {
+    const tree = await mountedTree({ f: 'one\ntwo\n' });
+    const [a, b] = await Promise.all([tree.guest(), tree.guest()]);
+    const reader = await stepping(tree, a, 'exec 3< f; pause; t=$(cat <&3); pause; echo "$t by a" > f');
+    const writer = await stepping(tree, b, "exec 3> f; stat f; pause; printf 'one\\ntwo\\nby b\\n' >&3");
+    await reader.step();
+    succeeded(await writer.finish());
+    expect((await reader.finish()).stderr).toContain('busy');
+    expect(tree.read('f')).toBe('one\ntwo\nby b\n');
+  });
+});
+
+describe('a reader that got no half', () => {
+  test('is merged though it kept the file open', async () => {
+    const tree = await mountedTree({ f: 'one\ntwo\n' });
+    const [a, b] = await Promise.all([tree.guest(), tree.guest()]);
+    const reader = await stepping(tree, a, 'exec 3< f; t=$(cat <&3); pause; echo "${t/one/ONE}" > f');
+    succeeded(await b.sh("printf 'one\\nTWO\\n' > f"));
+    succeeded(await reader.finish());
+    expect(tree.read('f')).toBe('ONE\nTWO\n');
+  });
+
+  test('has read the version of a save that had only its close to come', async () => {
+    const tree = await mountedTree({ f: '5\n', g: '5\n' });
+    const [a, b] = await Promise.all([tree.guest(), tree.guest()]);
+    const writer = await stepping(tree, b, 'exec 3> f 4> g; echo 6 >&3; echo 6 >&4; pause');
+    expect((await a.sh('cat f g')).stdout).toBe('6\n6\n');
+    succeeded(await writer.finish());
+    succeeded(await b.sh('echo 7 > g'));
+    succeeded(await a.sh('echo 7 > f'));
+    expect((await a.sh('echo 7 > g')).stderr).toContain('busy');
+  });
+});
+
+test('watching a git-ignored log grow does not keep a session from replacing it', async () => {
+  const tree = await mountedTree({ '.gitignore': 'log\n' }, { git: true });
+  const [a, b] = await Promise.all([tree.agent('a'), tree.agent('b')]);
+  const writer = await stepping(tree, b, 'exec 3> log; echo one >&3; pause; echo two >&3');
+  await a.sh('cat log');
+  succeeded(await writer.finish());
+  succeeded(await a.sh('echo again > log'));
+});
