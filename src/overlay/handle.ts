@@ -24,6 +24,8 @@ export class Handle implements OpenFile {
   readonly openedAt = now();
   direct = false;
   version: Version | undefined;
+  /** Where its last read ended. */
+  readTo = 0;
   displaced: OpenFile['displaced'];
   writer: HandleWriter | undefined;
   /** The session's count of revocations when it was last admitted. */

@@ -51,9 +51,11 @@ export function transferHandlers(overlay: Overlay): Transfers {
   return {
     read(_, { handle: id, offset, size, into }) {
       const handle = handles.get(id);
-      if (handle.writer instanceof FileWriter) saves.readThrough(handle);
+      if (handle.writer instanceof FileWriter) saves.readThrough(handle, offset > 0 && offset === handle.readTo);
       else saves.readOn(handle);
-      return into.subarray(0, sys.readAt(handle.fd, into, offset, size));
+      const length = sys.readAt(handle.fd, into, offset, size);
+      handle.readTo = offset + length;
+      return into.subarray(0, length);
     },
 
     write(call, { handle: id, offset, data, flags, fromMapping, dropsSetId }) {

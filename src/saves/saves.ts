@@ -88,8 +88,8 @@ export class Saves {
     if (state) queue.wake(state);
   }
 
-  /** A handle that also writes counts as a reader only once it reads. */
-  readThrough(handle: OpenFile): void {
+  /** A handle that also writes counts as a reader only once it reads. A read `continues` where the last one ended. */
+  readThrough(handle: OpenFile, continues: boolean): void {
     const { file, actor } = handle;
     if (file.path === undefined) return;
     const state = this.context.files.at(file.path, file);
@@ -97,7 +97,11 @@ export class Saves {
     // The program's own lock has passed to this reader, so the other's rewrite is complete.
     if (save && save.session !== actor.session.name && [...save.handles].every(sharesFile)) save.finish();
     if (state.settling) throw new Wait(state.settling);
-    this.noteRead(handle, state, true);
+    // Reading on, if only to find the end, shows what was appended but not what was rewritten.
+    const missesStart =
+      continues && handle.direct && (state.save?.holding || handle.version?.blob !== state.current?.blob);
+    if (missesStart) this.readOn(handle);
+    else this.noteRead(handle, state, true);
   }
 
   /** Waits until the file may be opened with these flags. `CREATE` holds a lock, and `mayWait` is false for it. */

@@ -102,3 +102,27 @@ test('watching a git-ignored log grow does not keep a session from replacing it'
   succeeded(await writer.finish());
   succeeded(await a.sh('echo again > log'));
 });
+
+describe('a handle that reads and writes', () => {
+  const editing = (between) =>
+    `exec 3<> f; t=$(dd bs=99 count=1 <&3); pause; ${between}; perl -e 'sysseek STDOUT, 0, 0' >&3`;
+
+  test('has not read a new version by looking for the end of the old one', async () => {
+    const tree = await mountedTree({ f: '5\n' });
+    const [a, b] = await Promise.all([tree.guest(), tree.guest()]);
+    const editor = await stepping(tree, a, `${editing('cat <&3')}; echo $((t + 1)) >&3`);
+    succeeded(await b.sh(RAISE));
+    expect((await editor.finish()).stderr).toContain('busy');
+  });
+
+  test('neither loses nor repeats an append that it got by reading on', async () => {
+    const tree = await mountedTree({ f: 'head\n' });
+    const [a, b] = await Promise.all([tree.guest(), tree.guest()]);
+    const editor = await stepping(tree, a, `${editing('u=$(cat <&3); pause')}; printf 'HEAD\\n%s\\n' "$u" >&3`);
+    await b.sh('echo got >> f');
+    await editor.step();
+    await b.sh('echo missed >> f');
+    succeeded(await editor.finish());
+    await eventually(() => tree.read('f') === 'HEAD\ngot\nmissed\n');
+  });
+});
