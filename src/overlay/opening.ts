@@ -1,4 +1,4 @@
-import { Wait } from '../common/wait.js';
+import { Memo, Wait } from '../common/wait.js';
 import { type Call, type Handlers, type Opened, OpenFlag } from '../fuse/operations.js';
 import * as sys from '../linux/files.js';
 import { Errno, SystemError } from '../linux/libc.js';
@@ -17,6 +17,8 @@ const { O_ACCMODE, O_APPEND, O_CREAT, O_EXCL, O_NONBLOCK, O_RDONLY, O_TRUNC, O_W
 
 /** A thread that then finds no file never comes back. */
 const MAX_BOUNCED = 256;
+/** The node that an open was sent back from. It must still know that after it has queued. */
+const BOUNCED_FROM = new Memo<Node>();
 
 const writes = (flags: number): boolean => (flags & (O_ACCMODE | O_TRUNC)) !== O_RDONLY;
 const operationOf = (flags: number): 'append' | 'write' =>
@@ -109,10 +111,15 @@ export function openingHandlers(overlay: Overlay): Pick<Handlers, 'open' | 'crea
    * it queued. `ESTALE` makes the kernel look again, but only once, so the old node serves the new file where it can.
    */
   function targetOf(call: Call, node: Node): Node {
-    const previous = bounced.size > 0 ? bounced.get(call.tid) : undefined;
-    if (previous) bounced.delete(call.tid);
+    const first = bounced.size > 0 ? bounced.get(call.tid) : undefined;
+    if (first) {
+      bounced.delete(call.tid);
+      call.remember(BOUNCED_FROM, first);
+    }
+    if (!node.remains) return node;
+    const previous = call.recall(BOUNCED_FROM);
     // Looking again leads to the same node only through /proc.
-    if (!node.remains || previous === node) return node;
+    if (previous === node) return node;
     const { folder, name } = node.remains.link;
     const successor = folder.path === undefined ? undefined : nodes.look(folder, name)?.node;
     // Those who have the old file open must go on seeing its size, and a file that was unlinked has no successor.

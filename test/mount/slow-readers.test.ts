@@ -126,3 +126,17 @@ describe('a handle that reads and writes', () => {
     await eventually(() => tree.read('f') === 'HEAD\ngot\nmissed\n');
   });
 });
+
+test('a reader that queues while the file is replaced twice still opens it', async () => {
+  const tree = await mountedTree({ f: '0\n', '.writefence.json': '{"shared": ["f"], "limits": {"turnSeconds": 9}}' });
+  const agents = await Promise.all(['a', 'b', 'c'].map((name) => tree.agent(name)));
+  const raise =
+    'exec 3< f && read n <&3 && until [ -e ../go$n ]; do sleep 0.01; done && echo $((n + 1)) > t$$ && mv t$$ f';
+  const results = Promise.all(agents.map((agent) => agent.sh(raise)));
+  for (const n of [0, 1, 2]) {
+    await eventually(async () => (await tree.json('status')).waiters.length === 2 - n);
+    writeFileSync(join(tree.base, `go${n}`), '');
+  }
+  for (const result of await results) succeeded(result);
+  expect(tree.read('f')).toBe('3\n');
+});
