@@ -12,8 +12,9 @@ const SPIN_MS = 0.05;
 /** Timers and finished background work get their turn at least this often. */
 const BURST_MS = 1;
 
-const { SIGCHLD, SIGCONT, SIGURG, SIGWINCH, SIGIO, SIGPROF, SIGVTALRM } = constants.signals;
-const ROUTINE_SIGNALS = [SIGCHLD, SIGCONT, SIGURG, SIGWINCH, SIGIO, SIGPROF, SIGVTALRM].reduce(
+const { SIGCHLD, SIGCONT, SIGURG, SIGWINCH, SIGIO, SIGPROF, SIGVTALRM, SIGSTOP, SIGTSTP } = constants.signals;
+/** A process that is only suspended goes on later, and would take a failed `open` for an empty file. */
+const ROUTINE_SIGNALS = [SIGCHLD, SIGCONT, SIGURG, SIGWINCH, SIGIO, SIGPROF, SIGVTALRM, SIGSTOP, SIGTSTP].reduce(
   (mask, signal) => mask | (1n << BigInt(signal - 1)),
   0n,
 );

@@ -47,6 +47,19 @@ describe('saves of one path', () => {
     expect(tree.read('f')).toBe('third\n');
   });
 
+  test.each(['SIGSTOP', 'SIGTSTP'])('an open that queues does not fail for %s', async (signal) => {
+    const tree = await mountedTree({ f: 'old\n' });
+    const finish = await holding(tree, await tree.guest(), 'exec 3> f; echo first >&3');
+    const queued = tree.sh('echo $$ > ../pid; echo second > ../t; exec cp ../t f');
+    await eventually(async () => (await waiters(tree)).length === 1);
+    process.kill(Number(tree.read('../pid')), signal);
+    const left = await waiters(tree);
+    process.kill(Number(tree.read('../pid')), 'SIGCONT');
+    await finish();
+    succeeded(await queued);
+    expect([left.length, tree.read('f')]).toEqual([1, 'second\n']);
+  });
+
   test('one with O_RDWR cannot come between another’s write and ftruncate', async () => {
     const tree = await mountedTree({ f: 'a long old line\n' });
     const [first, second] = await Promise.all([tree.guest(), tree.guest()]);
