@@ -24,6 +24,8 @@ export class FileWriter implements HandleWriter {
   private reservation: FileState | undefined;
   /** The empty version that it opened to rewrite. Until it writes, it holds nothing. */
   private openedEmpty: Version | undefined;
+  /** What it had read when it joined its save. */
+  private savedFrom: Version | undefined;
   private binary: boolean | undefined;
   private hasKept = false;
   private closes = 0;
@@ -119,6 +121,7 @@ export class FileWriter implements HandleWriter {
   truncate(size: number, attempt: Attempt): Promise<void> | undefined {
     const { handle } = this;
     if (this.save?.outcome === 'refused') throw new Refused(Errno.EBUSY);
+    if (this.trimsOvertakenSave(size)) return undefined;
     const state = this.stateToChange(false);
     if (!state || (size === handle.file.size && !state.save)) return handle.truncate(size);
     const rewrites = size < handle.file.size && (!this.sharesFile || !this.isBinary());
@@ -187,6 +190,14 @@ export class FileWriter implements HandleWriter {
     return state;
   }
 
+  /** Another's read ended its save, at this very size. The `ftruncate` that was meant to end it must not cut their work. */
+  private trimsOvertakenSave(size: number): boolean {
+    const { save, handle } = this;
+    if (save?.outcome !== 'finished' || save.record.after?.size !== size) return false;
+    const overtaken = (save.state.save?.session ?? save.state.lastAuthor) !== save.session;
+    return overtaken && this.sharesFile && handle.direct && handle.version === this.savedFrom;
+  }
+
   private activeSave(state: FileState): Save | undefined {
     return this.save === state.save && !state.settling ? this.save : undefined;
   }
@@ -195,6 +206,7 @@ export class FileWriter implements HandleWriter {
     save.handles.add(this.handle);
     if (this.reservation) this.context.queue.cancelReservation(this.reservation, this.handle);
     this.openedEmpty = undefined;
+    this.savedFrom = this.handle.version;
     this.save = save;
     return save;
   }

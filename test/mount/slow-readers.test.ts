@@ -115,6 +115,15 @@ describe('a handle that reads and writes', () => {
     expect((await editor.finish()).stderr).toContain('busy');
   });
 
+  test('is done once another has taken over, though its ftruncate is still to come', async () => {
+    const tree = await mountedTree({ f: '8\n' });
+    const [a, b] = await Promise.all([tree.guest(), tree.guest()]);
+    const first = await stepping(tree, a, 'exec 3<> f; echo 9 >&3; pause; perl -e "truncate STDOUT, 2 or die" >&3');
+    succeeded(await b.sh('read n <> f; echo $((n + 1)) > f'));
+    succeeded(await first.finish());
+    expect(tree.read('f')).toBe('10\n');
+  });
+
   test('neither loses nor repeats an append that it got by reading on', async () => {
     const tree = await mountedTree({ f: 'head\n' });
     const [a, b] = await Promise.all([tree.guest(), tree.guest()]);
