@@ -29,6 +29,13 @@ export function openingHandlers(overlay: Overlay): Pick<Handlers, 'open' | 'crea
   /** The threads whose open was sent back to look its path up again, and the node that it had come to. */
   const bounced = new Map<number, Node>();
 
+  /** Queues as `openToRead` would, and takes its turn. */
+  function awaitReadable(call: Call, node: Node, path: string): void {
+    const actor = callers.identify(call.tid);
+    if (isInGitFolder(path) || actor.process.parent === process.pid) return;
+    saves.awaitReadable(actor, path, node, repositories.informs(actor), call);
+  }
+
   function openToRead(call: Call, node: Node, flags: number): Opened {
     const actor = callers.identify(call.tid);
     const { path } = node;
@@ -108,9 +115,9 @@ export function openingHandlers(overlay: Overlay): Pick<Handlers, 'open' | 'crea
 
   /**
    * The file that an open is meant for. Its node may have been replaced since the kernel looked the name up, or while
-   * it queued. `ESTALE` makes the kernel look again, but only once, so the old node serves the new file where it can.
+   * it queued. `ESTALE` makes the kernel look again, but only once. After that the old node must serve.
    */
-  function targetOf(call: Call, node: Node): Node {
+  function targetOf(call: Call, node: Node, reads: boolean): Node {
     const first = bounced.size > 0 ? bounced.get(call.tid) : undefined;
     if (first) {
       bounced.delete(call.tid);
@@ -118,16 +125,25 @@ export function openingHandlers(overlay: Overlay): Pick<Handlers, 'open' | 'crea
     }
     if (!node.remains) return node;
     const previous = call.recall(BOUNCED_FROM);
-    // Looking again leads to the same node only through /proc.
-    if (previous === node) return node;
-    const { folder, name } = node.remains.link;
-    const successor = folder.path === undefined ? undefined : nodes.look(folder, name)?.node;
     // Those who have the old file open must go on seeing its size, and a file that was unlinked has no successor.
     const mayServe = node.remains.replacedAt !== undefined && node.handles.every(({ flags }) => flags & O_APPEND);
-    if (successor && isFile(successor.mode) && (mayServe || previous)) {
-      node.remains.replacedAt = successor.path;
-      notifier.attributesChanged(node.id);
-      return successor;
+    // Looking again leads to the same node only through /proc or a bind mount.
+    if (previous === node && !mayServe) return node;
+    const { folder, name } = node.remains.link;
+    const successor = folder.path === undefined ? undefined : nodes.look(folder, name)?.node;
+    if (successor?.path !== undefined && isFile(successor.mode)) {
+      if (reads && !previous) {
+        // The kernel has one size for a node, and cuts copies short by it. So a reader needs the new node,
+        // and is sent back only when its wait is over.
+        awaitReadable(call, successor, successor.path);
+      } else if (reads && node.handles.length > 0) {
+        saves.noteReadOfReplaced(callers.identify(call.tid), successor.path);
+        return node;
+      } else if (mayServe || previous) {
+        node.remains.replacedAt = successor.path;
+        notifier.attributesChanged(node.id);
+        return successor;
+      }
     }
     if (previous) throw new SystemError(Errno.ENOENT);
     if (bounced.size > MAX_BOUNCED) bounced.clear();
@@ -151,7 +167,7 @@ export function openingHandlers(overlay: Overlay): Pick<Handlers, 'open' | 'crea
 
   return {
     open(call, { flags, dropsSetId }) {
-      const node = targetOf(call, nodes.node(call.node));
+      const node = targetOf(call, nodes.node(call.node), !writes(flags));
       const opened = writes(flags) ? openToWrite(call, node, flags, true) : openToRead(call, node, flags);
       if (node.id === call.node && !dropsSetId) return opened;
       return whenOpened(opened, (result) => {

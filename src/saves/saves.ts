@@ -75,6 +75,12 @@ export class Saves {
     recorder.write(record);
   }
 
+  /** It opens a file that has just lost this path, and whose version is no longer known. */
+  noteReadOfReplaced({ session }: Actor, path: string): void {
+    const state = this.context.files.find(path);
+    if (state?.lastAuthor && state.lastAuthor !== session.name) state.viewOf(session.name).tornBy = state.lastAuthor;
+  }
+
   /** A handle whose read has been noted reads some more, perhaps of a save under way. */
   readOn({ file, actor }: OpenFile): void {
     const { files, openSaves } = this.context;

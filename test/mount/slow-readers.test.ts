@@ -149,3 +149,19 @@ test('a reader that queues while the file is replaced twice still opens it', asy
   for (const result of await results) succeeded(result);
   expect(tree.read('f')).toBe('3\n');
 });
+
+describe('copy_file_range, which stops at the size that the kernel has', () => {
+  test('copies all of a file that was replaced while the reader queued', async () => {
+    const config = '{"shared": ["f"], "limits": {"turnSeconds": 9}}';
+    const tree = await mountedTree({ f: 'one\n', '.writefence.json': config });
+    const [a, b] = await Promise.all([tree.agent('a'), tree.agent('b')]);
+    const writer = await stepping(tree, a, 'cat f > t; pause; echo two >> t; mv t f');
+    const copied = b.sh(
+      `python3 -c "import os; os.copy_file_range(os.open('f', 0), os.open('g', os.O_WRONLY | os.O_CREAT), 99)"`,
+    );
+    await eventually(async () => (await tree.json('status')).waiters.length === 1);
+    succeeded(await writer.finish());
+    succeeded(await copied);
+    expect(tree.read('g')).toBe('one\ntwo\n');
+  });
+});
