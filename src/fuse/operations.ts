@@ -208,6 +208,12 @@ export const OPERATIONS = {
     (r) => ({ handle: handleAt(r, 0), offset: r.i64(8), whence: r.u32(16) }),
     (reply, offset: number) => reply.i64(offset),
   ),
+  /** COPY_FILE_RANGE, with `length` already cut to the source's cached size. After `EOPNOTSUPP` the kernel copies. */
+  copy: operation(
+    47,
+    (r) => ({ handle: handleAt(r, 0), offset: r.i64(8), length: r.i64(40) }),
+    (_, __: SystemError) => {},
+  ),
 };
 
 type Operations = typeof OPERATIONS;

@@ -11,10 +11,13 @@ import { type Handle, openForWriting } from './handle.js';
 
 type Transfers = Pick<
   Handlers,
-  'read' | 'write' | 'flush' | 'release' | 'fsync' | 'fsyncFolder' | 'fallocate' | 'lseek'
+  'read' | 'write' | 'flush' | 'release' | 'fsync' | 'fsyncFolder' | 'fallocate' | 'lseek' | 'copy'
 >;
 
 const FALLOC_FL_KEEP_SIZE = 1;
+const KERNEL_COPIES = new SystemError(Errno.EOPNOTSUPP);
+/** Programs take this to mean that they must read and write. */
+const CALLER_COPIES = new SystemError(Errno.EINVAL);
 
 /** The handle's writer, once it is sure that its session may still write and that the write can be recorded. */
 export function admittedWriter(overlay: Overlay, handle: Handle, call: Call): HandleWriter {
@@ -113,5 +116,13 @@ export function transferHandlers(overlay: Overlay): Transfers {
     },
 
     lseek: (_, { handle, offset, whence }) => sys.seek(handles.get(handle).fd, offset, whence),
+
+    // The kernel's size may lag, and the end of a short copy looks like the end of the file.
+    copy(call, { handle: id, offset, length }) {
+      const { file } = handles.get(id);
+      if (offset > 0 || length >= file.size) return KERNEL_COPIES;
+      const mayLag = file.id !== call.node || saves.context.files.find(file.path ?? '')?.resizedAt;
+      return mayLag ? CALLER_COPIES : KERNEL_COPIES;
+    },
   };
 }

@@ -1,3 +1,4 @@
+import { now } from '../common/clock.js';
 import { type Attempt, Memo, Wait } from '../common/wait.js';
 import type { Content, LedgerRecord } from '../ledger/record.js';
 import * as sys from '../linux/files.js';
@@ -144,6 +145,7 @@ export class RenameSaver {
     }
     overwrite(from, judgement.content);
     rename.sourceChanged();
+    target.resizedAt = now();
     const version = suspicion.submittedVersion(store.blobOf(submitted), submitted.size);
     return { submitted: version, reason: suspicion.announce(judgement) };
   }

@@ -164,4 +164,32 @@ describe('copy_file_range, which stops at the size that the kernel has', () => {
     succeeded(await copied);
     expect(tree.read('g')).toBe('one\ntwo\n');
   });
+
+  // These ask for no size first. Where they get `EINVAL` they read the file, as cat, cp and the standard libraries do.
+  const COPY = `import os
+def copy(to):
+    s, t = os.open('f', 0), os.open(to, os.O_RDWR | os.O_CREAT | os.O_TRUNC)
+    try: os.copy_file_range(s, t, 9999)
+    except OSError as error: assert error.errno == 22; os.write(t, os.read(s, 9999))
+    text = os.pread(t, 9999, 0); os.close(s); os.close(t); return text
+`;
+
+  test.each(['cp ../t f', 'cp ../t t; mv t f'])('never gets half of a file that was merged at: %s', async (save) => {
+    const tree = await mountedTree({ f: 'one\n' });
+    const [a, b] = await Promise.all([tree.guest(), tree.guest()]);
+    await a.sh('cat f');
+    await b.sh('echo by b >> f');
+    succeeded(await a.sh(`echo ONE > ../t; ${save}; python3 -c "${COPY}copy('g')"; cat f > h; cp f i`));
+    expect(['g', 'h', 'i'].map((name) => tree.read(name))).toEqual(Array(3).fill('ONE\nby b\n'));
+  });
+
+  test('never gets half while a growing file is replaced by renames', async () => {
+    const tree = await mountedTree({ f: '\n' });
+    const loop = (body) => tree.sh(`python3 -c "${COPY}for n in range(1000): ${body}"`);
+    const results = await Promise.all([
+      loop("open('f.tmp', 'w').write('x' * n + chr(10)); os.rename('f.tmp', 'f')"),
+      ...['g', 'h'].map((name) => loop(`assert copy('${name}')[-1] == 10`)),
+    ]);
+    for (const result of results) succeeded(result);
+  });
 });
