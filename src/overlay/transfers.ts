@@ -72,7 +72,10 @@ export function transferHandlers(overlay: Overlay): Transfers {
       if (dropsSetId) dropSetId(overlay, file, handle.fd);
       const misplaced = file.id !== call.node || (appends && offset !== file.size);
       const written = writer.write({ data, offset, appends, fromMapping }, call);
-      if (misplaced) notifier.contentChanged(file.id);
+      if (misplaced) {
+        notifier.contentChanged(file.id);
+        saves.resizedBehindKernel(file);
+      }
       return written;
     },
 

@@ -99,7 +99,7 @@ export class FileState {
   copying: Promise<void> | undefined;
   /** Whether a save has been merged or refused here. From then on, readers take turns. */
   collided = false;
-  /** When its size last changed in a way that the kernel may get wrong: by an append, a merge or a refusal. */
+  /** When its size last changed in a way that the kernel may get wrong: by an append, a merge, a refusal, or through a replaced node. */
   resizedAt = 0;
   /** The process that wrote the current version, and when. */
   writer: { process: CallingProcess; time: number } | undefined;

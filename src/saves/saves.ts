@@ -87,6 +87,11 @@ export class Saves {
     if (openSaves.size > 0) files.find(file.path ?? '')?.save?.onlookers?.readOn(actor.session.name);
   }
 
+  resizedBehindKernel(file: TreeFile): void {
+    const state = this.context.files.find(file.path ?? '');
+    if (state) state.resizedAt = now();
+  }
+
   /** A save may be waiting for this reader. */
   doneReading({ file }: OpenFile): void {
     const { files, queue } = this.context;

@@ -183,6 +183,18 @@ def copy(to):
     expect(['g', 'h', 'i'].map((name) => tree.read(name))).toEqual(Array(3).fill('ONE\nby b\n'));
   });
 
+  test('never gets half of a save that was opened through the name’s previous file', async () => {
+    const config = '{"shared": ["f"], "limits": {"turnSeconds": 9}}';
+    const tree = await mountedTree({ f: 'one\n', '.writefence.json': config });
+    const [a, b] = await Promise.all([tree.guest(), tree.guest()]);
+    const first = await stepping(tree, a, 'cat f; pause; echo two > t; mv t f');
+    const second = b.sh(`echo a longer line > f; python3 -c "${COPY}copy('g')"`);
+    await eventually(async () => (await tree.json('status')).waiters.length === 1);
+    succeeded(await first.finish());
+    succeeded(await second);
+    expect(tree.read('g')).toBe('a longer line\n');
+  });
+
   test('never gets half while a growing file is replaced by renames', async () => {
     const tree = await mountedTree({ f: '\n' });
     const loop = (body) => tree.sh(`python3 -c "${COPY}for n in range(1000): ${body}"`);
