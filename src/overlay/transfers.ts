@@ -124,7 +124,8 @@ export function transferHandlers(overlay: Overlay): Transfers {
     copy(call, { handle: id, offset, length }) {
       const { file } = handles.get(id);
       if (offset > 0 || length >= file.size) return KERNEL_COPIES;
-      const mayLag = file.id !== call.node || saves.context.files.find(file.path ?? '')?.resizedAt;
+      const { path } = file;
+      const mayLag = file.id !== call.node || path === undefined || saves.context.files.find(path)?.resizedAt;
       return mayLag ? CALLER_COPIES : KERNEL_COPIES;
     },
   };

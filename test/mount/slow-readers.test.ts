@@ -183,6 +183,16 @@ def copy(to):
     expect(['g', 'h', 'i'].map((name) => tree.read(name))).toEqual(Array(3).fill('ONE\nby b\n'));
   });
 
+  test('never gets half of a merged file that is replaced once it is open', async () => {
+    const tree = await mountedTree({ f: 'one\n' });
+    const [a, b] = await Promise.all([tree.guest(), tree.guest()]);
+    await a.sh('cat f');
+    await b.sh('echo by b >> f');
+    const copy = COPY.replace('    try:', "    open('t', 'w').close(); os.rename('t', 'f')\n    try:");
+    succeeded(await a.sh(`echo ONE > ../t; cp ../t f; python3 -c "${copy}copy('g')"`));
+    expect(tree.read('g')).toBe('ONE\nby b\n');
+  });
+
   test('never gets half of a save that was opened through the name’s previous file', async () => {
     const config = '{"shared": ["f"], "limits": {"turnSeconds": 9}}';
     const tree = await mountedTree({ f: 'one\n', '.writefence.json': config });
