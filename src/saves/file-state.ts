@@ -24,6 +24,8 @@ export interface Sighting {
   readonly version: Version;
   /** How far appends had taken the file while the session still had it open. */
   reach: number;
+  /** Another session rewrote the file while it was still open, so what was read may be newer. */
+  overtaken?: boolean;
 }
 
 /** What one session knows of one file. */

@@ -12,6 +12,8 @@ export interface Candidate {
   readonly stale: boolean;
   /** What the session itself has appended since, behind others' changes: one character a byte. */
   readonly appended?: readonly string[];
+  /** Whether the session may have read a later rewrite instead. */
+  readonly overtaken?: boolean;
 }
 
 export interface Submission {
@@ -42,6 +44,7 @@ interface Fit {
   readonly ahead: string[];
   /** Whether appends that the save lacks may be in it after all, rewritten. */
   readonly doubtful: boolean;
+  readonly overtaken: boolean | undefined;
 }
 
 /** Finds the version that a save was made from, and what follows from it. */
@@ -57,11 +60,13 @@ export function judgeSave({ candidates, current, content, extent }: Submission):
           ? fitWhole(baseLines, written.lines)
           : fitPrefix(baseLines, written.lines, written.lentEnd, extent === 'chunk');
       const doubtful = base.length < candidate.content.length && rewritesAndExtends(fit.hunks, baseLines.length);
-      return { base, baseLines, stale: candidate.stale && !base.equals(current), doubtful, ...fit };
+      const stale = candidate.stale && !base.equals(current);
+      return { base, baseLines, stale, doubtful, overtaken: candidate.overtaken, ...fit };
     });
   // The older wins a tie, so that a clash on one line is refused.
   const best = fits.reduce((chosen, fit) => (fit.cost < chosen.cost ? fit : chosen));
   if (!best.stale) return FRESH;
+  if (best.overtaken && repeatsEnding(best, current)) return conflict('a merge would repeat lines that the save holds');
   if (extent === 'prefix' || extent === 'chunk') return judgePrefix(fits, best, current, content);
   if (best.doubtful) return conflict('it cannot be told whether the save holds those appended lines in another form');
 
@@ -92,15 +97,22 @@ function judgePrefix(fits: readonly Fit[], best: Fit, current: Buffer, content: 
 
 /** A session may know what it has appended without reading the file again: all of it, or the pieces that its save holds. */
 function withOwnAppends(candidate: Candidate, written: readonly string[]): Candidate[] {
-  const { content, seen, stale, appended } = candidate;
+  const { content, seen, appended } = candidate;
   if (!appended?.length) return [candidate];
   const lines = new Set(written);
   const held = appended.filter((piece) => piece.split(/(?<=\n)/).every((line) => lines.has(line)));
   const variants = [...new Set([held.join(''), appended.join('')])].filter(Boolean).map((text) => {
     const known = Buffer.concat([content.subarray(0, seen), Buffer.from(text, 'latin1')]);
-    return { content: known, seen: known.length, stale };
+    return { ...candidate, content: known, seen: known.length };
   });
   return [candidate, ...variants];
+}
+
+/** Whether the save and the file have the same first line after the base's end. A merge would keep both. */
+function repeatsEnding({ baseLines, hunks }: Fit, current: Buffer): boolean {
+  const firstAdded = (hunk: Hunk | undefined) => (hunk?.from === baseLines.length ? hunk.lines[0] : undefined);
+  const ours = firstAdded(hunks.at(-1));
+  return ours !== undefined && ours === firstAdded(diffLines(baseLines, splitLines(current).lines).at(-1));
 }
 
 /** A filter such as `sed s/a/b/` turns appends that it got into what look like lines of its own at the end. */

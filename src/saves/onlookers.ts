@@ -39,8 +39,10 @@ export class Onlookers {
   /** The save is over. Not every read reaches the daemon, so a refusal, which leaves no stale version, counts for all. */
   conclude(state: FileState, saver: string, refused: boolean): void {
     for (const [session, { at, process }] of this.looks) {
-      if (refused || at < this.changes) state.viewOf(session).tornBy = saver;
-      else if (process && state.current) state.viewOf(session).read(state.current, process);
+      const view = state.viewOf(session);
+      if (refused || at < this.changes) view.tornBy = saver;
+      else if (process && state.current) view.read(state.current, process);
+      else for (const sighting of view.sightings) sighting.overtaken = true;
     }
   }
 }

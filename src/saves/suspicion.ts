@@ -105,6 +105,7 @@ export class Suspicion {
         ...source(base.version, base.reach),
         seen: base.version.size,
         stale: this.isStale(base),
+        overtaken: base.overtaken,
         appended: this.appendedSince(base),
       }));
     return comparer.judge({ candidates, current, content, extent });

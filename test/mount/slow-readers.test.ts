@@ -82,6 +82,17 @@ describe('a reader that got no half', () => {
     expect(tree.read('f')).toBe('ONE\nTWO\n');
   });
 
+  test('does not repeat the lines of a save that came between its open and its read', async () => {
+    const tree = await mountedTree({ f: 'one\n' });
+    const [a, b] = await Promise.all([tree.guest(), tree.guest()]);
+    const reader = await stepping(tree, a, 'exec 3< f; pause; cat <&3 > ../t; pause; echo by a >> ../t; cp ../t f');
+    succeeded(await b.sh("printf 'one\\ntwo\\n' > f"));
+    await reader.step();
+    succeeded(await b.sh('echo three >> f'));
+    expect((await reader.finish()).stderr).toContain('busy');
+    expect(tree.read('f')).toBe('one\ntwo\nthree\n');
+  });
+
   test('has read the version of a save that had only its close to come', async () => {
     const tree = await mountedTree({ f: '5\n', g: '5\n' });
     const [a, b] = await Promise.all([tree.guest(), tree.guest()]);
@@ -183,12 +194,12 @@ def copy(to):
     expect(['g', 'h', 'i'].map((name) => tree.read(name))).toEqual(Array(3).fill('ONE\nby b\n'));
   });
 
-  test('never gets half of a merged file that is replaced once it is open', async () => {
+  test('never gets half of a merged file that loses its name once it is open', async () => {
     const tree = await mountedTree({ f: 'one\n' });
     const [a, b] = await Promise.all([tree.guest(), tree.guest()]);
     await a.sh('cat f');
     await b.sh('echo by b >> f');
-    const copy = COPY.replace('    try:', "    open('t', 'w').close(); os.rename('t', 'f')\n    try:");
+    const copy = COPY.replace('    try:', "    os.unlink('f')\n    try:");
     succeeded(await a.sh(`echo ONE > ../t; cp ../t f; python3 -c "${copy}copy('g')"`));
     expect(tree.read('g')).toBe('ONE\nby b\n');
   });
