@@ -23,12 +23,14 @@ export function suspendWith(child: ChildProcess, pid: number, root: string): voi
     });
     process.kill(process.pid, 'SIGTSTP');
   };
-  process.on('SIGCHLD', () => {
+  const look = (): void => {
     if (!isStopped(pid)) return;
     // A mount answers only once its recovery has let the sessions go on.
     if (mountStateOf(root) === 'mounted') follow();
     else setTimeout(follow, RECOVERY_MS).unref();
-  });
+  };
+  process.on('SIGCHLD', look);
+  look();
 }
 
 function isStopped(pid: number): boolean {

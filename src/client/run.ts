@@ -44,8 +44,8 @@ export async function runInSession(
     child.on('error', failed).on('exit', (code, signal) => resolve(signal ? { signal } : { code: code ?? 0 }));
     const { pid } = child;
     if (pid === undefined) return;
-    suspendWith(child, pid, tree.root);
     whileMounted(() => ask(tree.root, 'launched', { pid }), tell);
+    suspendWith(child, pid, tree.root);
   });
 
   const summary = whileMounted(() => ask(tree.root, 'finish', {}), tell);
