@@ -64,7 +64,7 @@ export function sessionOperations(fence: Fence): Handlers<'start' | 'launched' |
       await saves.settle(session);
       sessions.end(session);
       await fence.settled();
-      return { notices: recorder.notices.ofThisLife(session), lateConflict: session.lateConflicts.size > 0 };
+      return { notices: recorder.notices.ofThisLife(session), lateConflict: session.lateConflicts.any };
     },
 
     attach(actor, { pid: asked, ...spec }) {

@@ -151,7 +151,9 @@ export class FileWriter implements HandleWriter {
       // It can still be told of a conflict.
       if (!first || save.writerPid !== by.pid) return undefined;
       return save.finish()?.then(() => {
-        if (save.outcome === 'refused') throw new Refused(Errno.EBUSY);
+        if (save.outcome !== 'refused') return;
+        handle.actor.session.lateConflicts.told(save.state.path);
+        throw new Refused(Errno.EBUSY);
       });
     }
     // A shell closes a descriptor right after opening a redirection, so its first close finishes nothing.

@@ -74,7 +74,7 @@ export class RenameSaver {
     const after = store.contentOf(version);
     if (source && !merged) target.kept = source.kept;
     if (!actor.runsGit && (knewSource || before)) target.viewOf(session.name).submit(merged?.submitted ?? version);
-    session.lateConflicts.delete(to.path);
+    session.lateConflicts.saved(to.path);
     const outcome = merged && {
       outcome: 'merged' as const,
       reason: merged.reason,

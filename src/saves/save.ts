@@ -283,7 +283,7 @@ export class Save {
     state.writer = this.writer;
     if (!this.holding && file.size === 0) this.leftEmpty = version;
     if (!actor.runsGit) state.viewOf(this.session).submit(submitted ?? version);
-    actor.session.lateConflicts.delete(state.path);
+    actor.session.lateConflicts.saved(state.path);
     if (!this.seemsClosed || record.after?.mode !== after.mode) this.writeRecord(version);
     if (before) tellOfReplacedLines(this.context, actor, state.path, before, { fd, size: file.size });
     work.note(actor.session, state.path, { before, after, tick: version.tick });

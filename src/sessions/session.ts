@@ -2,6 +2,7 @@ import { now } from '../common/clock.js';
 import type { Claim } from '../daemon/protocol.js';
 import { PatternSet } from '../policy/patterns.js';
 import type { Subject } from '../policy/write-rights.js';
+import { LateConflicts } from './late-conflicts.js';
 
 /** All about a named session that outlives the daemon. */
 export interface StoredSession {
@@ -40,8 +41,7 @@ export class Session implements Subject {
   lastWriteAt = 0;
   /** Goes up when rights are taken away, so that open handles are judged again. */
   revocations = 0;
-  /** Files whose save was refused after the writer had been told that it worked. */
-  readonly lateConflicts = new Set<string>();
+  readonly lateConflicts = new LateConflicts();
 
   /** A guest has the stamp 0. */
   constructor(

@@ -141,7 +141,18 @@ describe('refusing', () => {
     await b.sh("sed -i 's/line 6/by b/' f");
     succeeded(await a.sh('echo line 1 > f'));
     expect(tree.read('f')).toBe(text({ 6: 'by b' }));
+    succeeded(await a.sh("sed -i 's/line 1/by a/' f"));
     expect(await a.end()).toMatchObject({ code: 2, stderr: expect.stringContaining('b changed line 6') });
+  });
+
+  test('but not if the writer’s close failed, and it has saved the file since', async () => {
+    const { a, b } = await twoAgents({ f: text() });
+    const save = `python3 -c "f = open('f', 'w'); f.write('line 1' + chr(10)); f.close()"`;
+    await a.sh('cat f');
+    await b.sh("sed -i 's/line 6/by b/' f");
+    expect((await a.sh(save)).stderr).toContain('busy');
+    succeeded(await a.sh(`cat f; ${save}`));
+    expect((await a.end()).code).toBe(0);
   });
 
   test.each([
