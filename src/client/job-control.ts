@@ -12,11 +12,14 @@ export function isInForeground(): boolean {
 
 /** A command that suspends only itself would hang the terminal, because the shell is waiting for this process. */
 export function suspendWith(child: ChildProcess, pid: number, root: string): void {
+  let suspended = false;
   const follow = (): void => {
     const group = groupOf(pid);
     const foreground = foregroundGroup();
-    if (!isStopped(pid) || (foreground !== group && foreground !== groupOf(0))) return;
+    if (suspended || !isStopped(pid) || (foreground !== group && foreground !== groupOf(0))) return;
+    suspended = true;
     process.once('SIGCONT', () => {
+      suspended = false;
       // An interactive shell has a group of its own.
       if (foreground === group && isInForeground()) giveTerminalTo(group);
       child.kill('SIGCONT');
