@@ -13,8 +13,14 @@ export interface MountOptions {
 export type StartupReport =
   { pid: number; mode: Mode; alreadyMounted: boolean; warnings: string[] } | { error: string; exitCode: number };
 
-/** Left to itself, V8 lets the heap grow to several times what is live. */
-export const DAEMON_FLAGS: readonly string[] = ['--max-semi-space-size=8', '--heap-growing-percent=25'];
+export const DAEMON_FLAGS: readonly string[] = [
+  // Left to itself, V8 lets the heap grow to several times what is live.
+  '--max-semi-space-size=8',
+  '--heap-growing-percent=25',
+  // Each of these throws the handlers' compiled code away now and then, which slows the next burst by a fifth.
+  '--no-memory-reducer',
+  '--no-allocation-site-pretenuring',
+];
 
 export function daemonEnvironment(): NodeJS.ProcessEnv {
   const { NODE_OPTIONS: _, NODE_EXTRA_CA_CERTS: __, ...inherited } = process.env;
