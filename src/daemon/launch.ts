@@ -17,8 +17,7 @@ export const DAEMON_FLAGS: readonly string[] = [
   // Left to itself, V8 lets the heap grow to several times what is live.
   '--max-semi-space-size=8',
   '--heap-growing-percent=25',
-  // Each of these throws the handlers' compiled code away now and then, which slows the next burst by a fifth.
-  '--no-memory-reducer',
+  // Whenever V8 changes its mind on which objects live long, it throws the handlers' compiled code away.
   '--no-allocation-site-pretenuring',
 ];
 
