@@ -1,6 +1,9 @@
 import { readdirSync, readFileSync } from 'node:fs';
 import { setTimeout as sleep } from 'node:timers/promises';
 
+/** The shortest time that shows the daemon to be at rest. */
+export const REST_MS = 600;
+
 /** The processor time of all its threads so far, in milliseconds. */
 export function cpuTime(pid) {
   const nanoseconds = readdirSync(`/proc/${pid}/task`).map((thread) =>
@@ -19,7 +22,7 @@ export function descriptorCount(pid) {
 }
 
 /** Waits out work that the daemon does after its replies, which would otherwise slow whatever is timed next. */
-export async function untilQuiet(pid, window = 600) {
+export async function untilQuiet(pid, window = REST_MS) {
   for (const deadline = Date.now() + 30_000; Date.now() < deadline; ) {
     const before = cpuTime(pid);
     await sleep(window);

@@ -1,4 +1,6 @@
 import { join } from 'node:path';
+import { setTimeout as sleep } from 'node:timers/promises';
+import { REST_MS } from './daemon.mjs';
 import { serveCopies } from './filesystems.mjs';
 import { geometricMean, medians, turns } from './rounds.mjs';
 import { writeSampleTree } from './sample-tree.mjs';
@@ -69,7 +71,8 @@ async function timeLoad({ warmUp = ':', before = ':', timed, after = ':', team }
   }
   const [shell, ...members] = shells;
   await shell.run(before);
-  await place.settle();
+  // All rest alike, because a command that follows a pause is slower than one that follows another command.
+  await Promise.all([place.settle(), sleep(REST_MS)]);
   const running = team ? members.map((member, n) => member.run(team(TEAM[n]))) : [shell.run(timed)];
   const time = Math.max(...(await Promise.all(running)));
   await shell.run(after);

@@ -6,7 +6,9 @@ import { interleave, median } from './rounds.mjs';
 import { writeSampleTree } from './sample-tree.mjs';
 import { formatNumber } from './tables.mjs';
 
-const IDLE_SECONDS = 5;
+/** V8 gives memory back in the first seconds of a pause, once. */
+const WINDING_DOWN_SECONDS = 30;
+const IDLE_SECONDS = 10;
 const OPERATIONS = `mkdir own/s0/batch; cd own/s0/batch
   for ((n = 0; n < 1000; n++)); do echo one > $n; read -r _ < $n; echo two > $n; echo three >> $n; done
   cd ..; rm -r batch`;
@@ -53,7 +55,7 @@ export async function measureScale(workspace, { rounds, size }) {
     return trees[name].shell.run(OPERATIONS);
   });
 
-  await untilQuiet(pid, 3000);
+  await sleep(WINDING_DOWN_SECONDS * 1000);
   const busy = cpuTime(pid);
   await sleep(IDLE_SECONDS * 1000);
   const idle = (cpuTime(pid) - busy) / IDLE_SECONDS;
