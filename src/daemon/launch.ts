@@ -19,6 +19,9 @@ export const DAEMON_FLAGS: readonly string[] = [
   '--heap-growing-percent=25',
   // Whenever V8 changes its mind on which objects live long, it throws the handlers' compiled code away.
   '--no-allocation-site-pretenuring',
+  // So it does when it forgets the layout of a request or a handle, as it would whenever none is alive.
+  '--no-memory-reducer',
+  '--retain-maps-for-n-gc=1000000',
 ];
 
 export function daemonEnvironment(): NodeJS.ProcessEnv {
