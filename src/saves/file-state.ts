@@ -4,12 +4,12 @@ import type { DeferredAppends } from './deferred-appends.js';
 import type { Gap } from './gaps.js';
 import type { Line } from './queue.js';
 import type { Save } from './save.js';
+import { NOBODY, withSession } from './session-lists.js';
 
 /** A session that polls a file has read very many versions. The oldest and the newest ones are remembered. */
 const MAX_SIGHTINGS = 24;
 const MAX_RECENT_READS = 16;
 const MAX_BLIND_APPEND_BYTES = 64 * 1024;
-const NOBODY: readonly string[] = [];
 
 /** One content of a file. `tick` orders it among all changes; it is 0 for what was there before the mount. */
 export interface Version {
@@ -102,7 +102,7 @@ export class FileState {
   /** Whether a save has been merged or refused here. From then on, readers take turns. */
   collided = false;
   /** When its size last changed in a way that the kernel may get wrong: by an append, a merge, a refusal, or through a replaced node. */
-  resizedAt = 0;
+  resizedAt: number | undefined;
   /** The process that wrote the current version, and when. */
   writer: { process: CallingProcess; time: number } | undefined;
   save: Save | undefined;
@@ -175,8 +175,8 @@ export class FileState {
     const first = !isReader && !this.glancers.includes(session);
     if (process && this.current) {
       this.views?.find((view) => view.session === session)?.read(this.current, process);
-      if (!isReader) this.readers = this.readers.concat(session);
-    } else if (first) this.glancers = this.glancers.concat(session);
+      if (!isReader) this.readers = withSession(this.readers, session);
+    } else if (first) this.glancers = withSession(this.glancers, session);
     return first;
   }
 

@@ -23,7 +23,7 @@ const RESIZING_SECONDS = 1;
  * and a cached read then stops early: a save made from that would seem to delete the rest.
  */
 function hasUnsureSize({ resizedAt }: FileState, { file }: OpenFile): boolean {
-  return resizedAt > 0 && (now() - resizedAt < RESIZING_SECONDS || file.handles.some(isAppending));
+  return resizedAt !== undefined && (now() - resizedAt < RESIZING_SECONDS || file.handles.some(isAppending));
 }
 
 const isAppending = ({ flags }: OpenFile): boolean => (flags & O_APPEND) !== 0;
