@@ -1,5 +1,5 @@
 import type { ChildProcess } from 'node:child_process';
-import { processStatus } from '../linux/processes.js';
+import { isStopped } from '../linux/processes.js';
 import { foregroundGroup, giveTerminalTo, groupOf } from '../linux/terminal.js';
 import { mountStateOf } from './tree.js';
 
@@ -34,8 +34,4 @@ export function suspendWith(child: ChildProcess, pid: number, root: string): voi
   };
   process.on('SIGCHLD', look);
   look();
-}
-
-function isStopped(pid: number): boolean {
-  return processStatus(pid)?.('State').startsWith('T') ?? false;
 }

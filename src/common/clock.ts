@@ -2,6 +2,9 @@ import { performance } from 'node:perf_hooks';
 
 const MAX_LAG_MS = 50;
 
+/** How far a file's time may be from that of `now`, which can lag. The kernel's clock for files is coarse too. */
+export const FILE_CLOCK_SLACK_SECONDS = MAX_LAG_MS / 1000;
+
 let origin = performance.timeOrigin;
 let comparedAt = Number.NEGATIVE_INFINITY;
 

@@ -1,6 +1,6 @@
 import { appendFileSync, existsSync, readFileSync, rmSync } from 'node:fs';
 import { setTimeout as sleep } from 'node:timers/promises';
-import { allProcesses, ancestorsOf, processStatus } from '../linux/processes.js';
+import { allProcesses, ancestorsOf, isStopped, processStatus } from '../linux/processes.js';
 import { readStamp } from '../linux/stamp.js';
 import type { StoredSession } from '../sessions/session.js';
 
@@ -43,7 +43,7 @@ export async function whileFrozen<T>(sessions: readonly StoredSession[], list: s
       const depths = new Map(found.map((pid) => [pid, [...ancestorsOf(pid)].length]));
       found.sort((a, b) => (depths.get(a) ?? 0) - (depths.get(b) ?? 0));
       for (const pid of found) seen.add(pid);
-      const running = found.filter((pid) => !processStatus(pid)?.('State').startsWith('T'));
+      const running = found.filter((pid) => !isStopped(pid));
       note(list, running);
       for (const pid of running) signal(pid, 'SIGSTOP');
       stopped.push(...running);

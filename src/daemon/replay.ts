@@ -1,3 +1,4 @@
+import { FILE_CLOCK_SLACK_SECONDS } from '../common/clock.js';
 import { childPath } from '../common/paths.js';
 import type { RecentRecord } from '../ledger/recent.js';
 import { type Content, UNDERNEATH } from '../ledger/record.js';
@@ -5,9 +6,6 @@ import { isFile } from '../linux/stat.js';
 import { CallingProcess } from '../sessions/callers.js';
 import type { Session } from '../sessions/session.js';
 import type { Fence } from './fence.js';
-
-/** How far the daemon's clock may be behind that of file times. */
-const CLOCK_SLACK_SECONDS = 0.05;
 
 /** Gives the sessions that have outlived a daemon back what they had read, and their unfinished work. */
 export function replayHistory(fence: Fence, records: readonly RecentRecord[]): void {
@@ -72,7 +70,11 @@ export function noteUnseenEdits({ files, tree }: Fence, records: readonly Recent
   }
   for (const [path, time] of lastSeen) {
     const stat = files.find(path)?.current && tree.stat(path);
-    if (stat && isFile(stat.mode) && stat.mtime.seconds + stat.mtime.nanoseconds / 1e9 > time + CLOCK_SLACK_SECONDS)
+    if (
+      stat &&
+      isFile(stat.mode) &&
+      stat.mtime.seconds + stat.mtime.nanoseconds / 1e9 > time + FILE_CLOCK_SLACK_SECONDS
+    )
       files.changed(path, UNDERNEATH, stat);
   }
 }

@@ -41,10 +41,8 @@ async function keepLastVersions({ files, store, tree }: Fence): Promise<void> {
 }
 
 /** Gives the saves under way a moment. After that no change is admitted, and half a save must not stay in the place of a whole file. */
-async function cutOffWriters({ saves, files, handles, recorder }: Fence): Promise<void> {
-  const { openSaves } = saves.context;
-  const isSaving = (): boolean => openSaves.size > 0 || [...files.all()].some(({ gap }) => gap?.replacing);
-  for (const deadline = now() + OPEN_SAVES_SECONDS; isSaving() && now() < deadline; ) await sleep(5);
+async function cutOffWriters({ saves, handles, recorder }: Fence): Promise<void> {
+  for (const deadline = now() + OPEN_SAVES_SECONDS; saves.anyUnderWay && now() < deadline; ) await sleep(5);
 
   // All in one turn: a writer that was turned away would close its file, and so finish its half.
   recorder.closed = true;
@@ -54,7 +52,7 @@ async function cutOffWriters({ saves, files, handles, recorder }: Fence): Promis
     reason: 'the tree was unmounted in the middle of this save',
     next: 'save it again',
   };
-  for (const save of [...openSaves]) {
+  for (const save of [...saves.context.openSaves]) {
     try {
       const isUnderWay = !save.outcome && !save.state.settling && !save.seemsClosed;
       if (save.record.before?.size && isUnderWay) save.refuse(refusal, true);

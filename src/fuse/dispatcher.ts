@@ -30,7 +30,8 @@ interface Request {
 }
 
 export interface DispatcherHost {
-  send(message: Buffer, length: number): void;
+  /** Sends the first `length` bytes of the dispatcher's `reply`. */
+  send(length: number): void;
   /** Whether a signal is pending for the thread that should end its wait. */
   wantsToStop(tid: number): boolean;
   logFailure(what: string, error: unknown): void;
@@ -158,6 +159,6 @@ export class Dispatcher {
 
   private send(): void {
     this.reply.end();
-    this.host.send(this.reply.bytes, this.reply.length);
+    this.host.send(this.reply.length);
   }
 }

@@ -212,7 +212,7 @@ export const OPERATIONS = {
   copy: operation(
     47,
     (r) => ({ handle: handleAt(r, 0), offset: r.i64(8), length: r.i64(40) }),
-    (_, __: SystemError) => {},
+    (_, __: never) => {},
   ),
 };
 
@@ -226,8 +226,8 @@ export type Handlers = {
   [Name in OperationName]: (call: Call, args: Args<Name>) => Result<Name> | Promise<Result<Name>> | Expected<Name>;
 };
 
-/** The kernel asks for `security.capability` at every `chown`, and throwing "none" would double what that costs. */
-type Expected<Name> = Name extends 'getxattr' ? SystemError : never;
+/** Where an error is the usual answer, it is returned: throwing would double the cost. Every `chown` asks for an attribute. */
+type Expected<Name> = Name extends 'getxattr' | 'copy' ? SystemError : never;
 
 export interface Filesystem extends Handlers {
   /** The kernel drops this many of its references to a node. */

@@ -36,7 +36,7 @@ export interface ServerEvents {
 export function serve(device: number, filesystem: Filesystem, features: Features, events: ServerEvents): void {
   const dispatcher = new Dispatcher(filesystem, features, {
     // It fails only for a request that the kernel has given up.
-    send: (_, length) => tryWriteFrom(device, replyAddress, length),
+    send: (length) => tryWriteFrom(device, replyAddress, length),
     wantsToStop,
     logFailure: events.logFailure,
   });

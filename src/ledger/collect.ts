@@ -1,5 +1,6 @@
 import { copyFileSync, lstatSync, opendirSync, renameSync, rmSync } from 'node:fs';
 import { dirname, join } from 'node:path';
+import { FILE_CLOCK_SLACK_SECONDS } from '../common/clock.js';
 import { blobFileName } from '../common/state-folder.js';
 import type { Collected } from '../daemon/protocol.js';
 import { type Limits, MIB } from '../policy/settings.js';
@@ -8,8 +9,6 @@ import { openSaves } from './open-saves.js';
 
 const DAY_SECONDS = 86_400;
 const BLOCK_BYTES = 4096;
-/** File times come from a coarse clock. */
-const CLOCK_LAG_SECONDS = 0.05;
 
 export interface CollectJob {
   readonly limits: Limits;
@@ -27,7 +26,7 @@ export function collect(db: Connection, versionsDir: string, job: CollectJob): C
   const result = { removedVersions: 0, removedBytes: 0, keptBytes: blobs.reduce((sum, { bytes }) => sum + bytes, 0) };
   let needed: Set<number> | undefined;
   for (const { blob, bytes, keptAt } of blobs) {
-    if (keptAt > job.time - CLOCK_LAG_SECONDS) break;
+    if (keptAt > job.time - FILE_CLOCK_SLACK_SECONDS) break;
     if (keptAt >= oldest && result.keptBytes <= job.limits.keepTotalMiB * MIB) break;
     needed ??= neededBlobs(db, job);
     if (needed.has(blob)) continue;

@@ -54,6 +54,10 @@ export function isRunning(pid: number): boolean {
   return !(processStatus(pid)?.('State') ?? 'Z').startsWith('Z');
 }
 
+export function isStopped(pid: number): boolean {
+  return processStatus(pid)?.('State').startsWith('T') ?? false;
+}
+
 export function allProcesses(): number[] {
   return readdirSync('/proc').map(Number).filter(Number.isInteger);
 }

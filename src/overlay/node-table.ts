@@ -177,11 +177,7 @@ export class NodeTable {
     const path = replaced && !node.otherLinks ? node.path : undefined;
     this.removeLink(node, folder, name);
     if (node.parent) return;
-    node.remains = {
-      stat: stat,
-      link: { folder, name },
-      replacedAt: path,
-    };
+    node.remains = { stat, link: { folder, name }, replacedAt: path };
     // While it has links that the table has not met, the inode lives on, and one of them may bring the node back.
     if (!stat || stat.nlink <= 1) this.unkey(node);
     if (node instanceof Folder) {

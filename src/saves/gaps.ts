@@ -35,6 +35,11 @@ export class Gaps {
     this.timer ??= setTimeout(() => this.expireOld(), GAP_SECONDS * 1000);
   }
 
+  /** Whether some save is between its unlink and its create. */
+  get anyReplacing(): boolean {
+    return [...this.open].some(({ gap }) => gap?.replacing);
+  }
+
   /** Something has the name again. */
   end(state: FileState): void {
     const { gap } = state;

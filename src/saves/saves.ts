@@ -178,6 +178,10 @@ export class Saves {
     recorder.record(actor, op, path, contents);
   }
 
+  get anyUnderWay(): boolean {
+    return this.context.openSaves.size > 0 || this.gaps.anyReplacing;
+  }
+
   /** Settles when the session's closed saves have been merged or refused. */
   async settle(session?: Session): Promise<void> {
     const own = [...this.context.openSaves].filter((save) => !session || save.session === session.name);

@@ -28,8 +28,10 @@ function dispatcherWith(handler) {
     ['forget', () => {}],
   ]);
   const dispatcher = new Dispatcher(filesystem as any, new Features(false), {
-    send: (message, length) =>
-      replies.push({ length, declared: message.readUInt32LE(0), error: message.readInt32LE(4) }),
+    send(length) {
+      const { bytes } = dispatcher.reply;
+      replies.push({ length, declared: bytes.readUInt32LE(0), error: bytes.readInt32LE(4) });
+    },
     wantsToStop: () => true,
     logFailure: (what) => failures.push(what),
   });
