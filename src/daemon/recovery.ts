@@ -5,6 +5,7 @@ import type { Interrupted } from '../ledger/open-saves.js';
 import type { Content, LedgerRecord } from '../ledger/record.js';
 import * as sys from '../linux/files.js';
 import { isFile, type Stat, statOf } from '../linux/stat.js';
+import { asApplied } from '../saves/deferred-appends.js';
 import type { Fence } from './fence.js';
 
 const INTERRUPTED = 'the daemon stopped in the middle of this save, so the old content was put back';
@@ -87,14 +88,18 @@ function rollBack(fence: Fence, record: LedgerRecord): boolean {
   return true;
 }
 
-function keepPartial({ tree, store }: Fence, path: string, { size, mode }: Stat): Content {
-  const partial = store.contentOf({ blob: store.newBlob(), size, mode });
+function keepPartial(fence: Fence, path: string, { size, mode }: Stat): Content {
+  const partial = fence.store.contentOf({ blob: fence.store.newBlob(), size, mode });
+  sys.using(fence.tree.open(path, sys.O_RDONLY), (fd) => keepWhole(fence, partial, fd));
+  return partial;
+}
+
+/** Or not at all, since a copy that failed may have filled the disk. */
+function keepWhole({ store }: Fence, content: Content, fd: number): void {
   try {
-    sys.using(tree.open(path, sys.O_RDONLY), (fd) => store.copyIn(partial, fd));
-    return partial;
+    store.copyIn(content, fd);
   } catch (error) {
-    // It may have filled the disk.
-    store.discard(partial);
+    store.discard(content);
     throw error;
   }
 }
@@ -120,22 +125,16 @@ function applyAppends(
     sys.writeAllAt(fd, appended, at);
 
     const whole = store.contentOf({ blob: store.newBlob(), size: at + appended.length, mode });
-    const end = now();
     records = waiting.map((run) => {
       const after = { ...whole, size: at + (run.submitted?.size ?? 0) };
-      const waited = Math.round((start - run.start) * 1e6) / 1e6;
-      return {
-        ...run,
-        path,
-        start,
-        end,
-        waited,
-        before: { ...after, size: after.size - run.bytes },
-        after,
-        submitted: undefined,
-      };
+      return asApplied(run, { path, start, before: { ...after, size: after.size - run.bytes }, after });
     });
-    store.copyIn(whole, fd);
+    try {
+      keepWhole(fence, whole, fd);
+    } catch (error) {
+      // They are in the file, so they must not be left for the next mount to apply again.
+      fence.foundations.log.failure(`keeping ${path}`, error);
+    }
   };
   if (!tree.stat(path)) tree.write(path, Buffer.alloc(0));
   tree.change(path, () => sys.using(tree.open(path, sys.O_RDWR), append));

@@ -64,8 +64,7 @@ export class DeferredAppends {
       offset += record.bytes;
       const version = files.replace(state, actor.session.name, handle.file, state.current?.blob);
       const after = store.contentOf(version);
-      const waited = Math.round((start - record.start) * 1e6) / 1e6;
-      recorder.write({ ...record, path: state.path, start, end: now(), waited, before, after, submitted: undefined });
+      recorder.write(asApplied(record, { path: state.path, start, before, after }));
       work.note(actor.session, state.path, { before, after, tick: version.tick });
       state.findView(actor.session.name)?.appended(previous, version, data, false);
     }
@@ -87,6 +86,15 @@ export class DeferredAppends {
       });
     }
   }
+}
+
+/** The record of appends that waited, now that they are in the file. */
+export function asApplied(
+  waiting: LedgerRecord,
+  applied: Pick<LedgerRecord, 'path' | 'start' | 'before' | 'after'>,
+): LedgerRecord {
+  const waited = Math.round((applied.start - waiting.start) * 1e6) / 1e6;
+  return { ...waiting, ...applied, end: now(), waited, submitted: undefined };
 }
 
 export function deferAppend(context: SaveContext, state: FileState, actor: Actor, data: Buffer): void {

@@ -1,19 +1,9 @@
-import {
-  closeSync,
-  existsSync,
-  linkSync,
-  mkdirSync,
-  openSync,
-  readdirSync,
-  readFileSync,
-  rmSync,
-  writeFileSync,
-} from 'node:fs';
+import { closeSync, existsSync, linkSync, openSync, readdirSync, readFileSync, rmSync, writeFileSync } from 'node:fs';
 import { join } from 'node:path';
 import Database from 'better-sqlite3';
 import { describe, expect, onTestFinished, test } from 'vitest';
 import { blobFileName } from '../../src/common/state-folder.js';
-import { execAsRoot } from '../support/root.js';
+import { execAsRoot, mountWithSmallDisk } from '../support/root.js';
 import { eventually, exec, mountedTree, scratchTree, succeeded } from '../support/tree.js';
 
 const stateOf = (pid) => /^State:\s+(\w)/m.exec(readFileSync(`/proc/${pid}/status`, 'latin1'))[1];
@@ -132,12 +122,7 @@ describe('a recovery', () => {
 
   test('that has no room for the partial content says so, and spares a later save', async () => {
     const tree = await scratchTree({ f: 'old\n' });
-    const disk = join(tree.base, 'small');
-    mkdirSync(disk);
-    succeeded(await execAsRoot('mount', ['-t', 'tmpfs', '-o', 'size=6m,mode=777', 'tmpfs', disk]));
-    onTestFinished(() => execAsRoot('umount', ['-l', disk]));
-    tree.env.XDG_STATE_HOME = disk;
-    await tree.mount();
+    const disk = await mountWithSmallDisk(tree, 6);
     const saver = await beginSave(tree, 'yes | head -c 8000000');
     await tree.killDaemon();
     const { stderr } = await tree.mount();
@@ -148,6 +133,24 @@ describe('a recovery', () => {
     succeeded(await tree.cli('unmount', '--force'));
     await tree.mount();
     expect(tree.read('f')).toBe('mended\n');
+  });
+
+  test('that has no room to keep the file records the appends that waited, and never repeats them', async () => {
+    const tree = await scratchTree({ f: 'old\n'.repeat(1_000_000) });
+    const disk = await mountWithSmallDisk(tree, 8);
+    await beginSave(tree);
+    const appender = await tree.agent('appender');
+    succeeded(await appender.sh('echo appended >> f'));
+    await tree.killDaemon();
+    await tree.mount();
+    expect(tree.read('f').slice(-13)).toBe('old\nappended\n');
+    expect((await tree.json('history', 'f')).at(-1)).toMatchObject({ op: 'append', kind: 'saved', size: 4_000_009 });
+
+    succeeded(await execAsRoot('mount', ['-o', 'remount,size=64m', disk]));
+    succeeded(await appender.sh('cat f > /dev/null; echo rewritten > f'));
+    succeeded(await tree.cli('unmount', '--force'));
+    await tree.mount();
+    expect(tree.read('f')).toBe('rewritten\n');
   });
 });
 

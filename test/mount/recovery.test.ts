@@ -2,9 +2,9 @@ import { existsSync, mkdirSync, readFileSync, rmSync, writeFileSync } from 'node
 import { join } from 'node:path';
 import { setTimeout as sleep } from 'node:timers/promises';
 import { fileURLToPath } from 'node:url';
-import { describe, expect, onTestFinished, test } from 'vitest';
+import { describe, expect, test } from 'vitest';
 import { seededRandom } from '../support/random.js';
-import { execAsRoot } from '../support/root.js';
+import { execAsRoot, mountWithSmallDisk } from '../support/root.js';
 import { eventually, exec, mountedTree, scratchTree, succeeded } from '../support/tree.js';
 
 const LOAD = fileURLToPath(new URL('../support/crash-load.py', import.meta.url));
@@ -146,12 +146,7 @@ describe('after the daemon is killed', () => {
 
 /** Gives the folder of the disk, which a file `filler` fills. */
 async function mountWithFullDisk(tree) {
-  const disk = join(tree.base, 'small');
-  mkdirSync(disk);
-  succeeded(await execAsRoot('mount', ['-t', 'tmpfs', '-o', 'size=4m,mode=777', 'tmpfs', disk]));
-  onTestFinished(() => execAsRoot('umount', ['-l', disk]));
-  tree.env.XDG_STATE_HOME = disk;
-  await tree.mount();
+  const disk = await mountWithSmallDisk(tree, 4);
   await tree.sh(`cat /dev/zero > ${disk}/filler`);
   return disk;
 }
