@@ -45,7 +45,7 @@ export function replayHistory(fence: Fence, records: readonly RecentRecord[]): v
     }
     work.note(session, path, { before, after, tick: version?.tick }, record.end);
     if (op === 'rename') work.note(session, record.path, { before: after, after: undefined }, record.end);
-    if (op === 'write' && !before) gate.restoreAllowance(session, path);
+    if (op === 'write' && !before) gate.restoreAllowance(session, path, record.process);
   }
   const paths = work.sessions().flatMap((session) => [...work.pathsOf(session)]);
   fence.background('finding what is still unfinished', fence.repositories.checkCommitted(paths));

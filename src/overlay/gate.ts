@@ -98,8 +98,8 @@ export class Gate {
   }
 
   /** For a session that has outlived the daemon. */
-  restoreAllowance(session: Session, path: string): void {
-    if (denyWrite(session, path, this.world) && mayUseAsScratch(session, path, this.world))
+  restoreAllowance(session: Session, path: string, program: string): void {
+    if (denyWrite(session, path, this.world) && mayUseAsScratch(session, path, program, this.world))
       this.allowances.set(path, session);
   }
 
@@ -112,8 +112,8 @@ export class Gate {
   }
 
   /** The file that a scratch name is meant to replace. Its random name would be no use in a refusal. */
-  private targetOfScratch({ process }: Actor, path: string): string | undefined {
-    const origins = scratchOrigins(path);
+  private targetOfScratch({ process, program }: Actor, path: string): string | undefined {
+    const origins = scratchOrigins(path, program);
     if (!origins) return undefined;
     const justRead = process.lastRead !== undefined && parentPath(process.lastRead) === parentPath(path);
     if (origins.length === 0) return justRead ? process.lastRead : undefined;
@@ -121,7 +121,7 @@ export class Gate {
   }
 
   private noteIfScratch(actor: Actor, path: string, allowance: Effect['allowance']): void {
-    if (allowance || scratchOrigins(path) || this.world.settings.scratch.matches(path))
+    if (allowance || scratchOrigins(path, actor.program) || this.world.settings.scratch.matches(path))
       this.recorder.beginScratch(actor, path);
   }
 
@@ -134,7 +134,7 @@ export class Gate {
   }
 
   private deny(actor: Actor, effect: Effect, { op }: Mutation): Denial | undefined {
-    const { session } = actor;
+    const { session, program } = actor;
     const { path, kind, mode } = effect;
     const denial = denyWrite(session, path, this.world);
     if (!denial) return undefined;
@@ -147,7 +147,8 @@ export class Gate {
       effect.allowance = 'parent';
     } else {
       const madeIt = this.allowances.get(path) === session;
-      if (!madeIt && !(kind === 'create' && session.live && mayUseAsScratch(session, path, this.world))) return denial;
+      if (!madeIt && !(kind === 'create' && session.live && mayUseAsScratch(session, path, program, this.world)))
+        return denial;
       effect.allowance = 'scratch';
     }
     return undefined;

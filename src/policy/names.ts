@@ -15,10 +15,17 @@ const DERIVED_SCRATCH = [
 /** `sed -i`, `perl -i`, `ln -f`, Python's `tempfile`, `mktemp`, and the probe of vim, which counts up from 4913 while the name is taken. */
 const PLAIN_SCRATCH = /^(?:(?:sed|XX|Cu)[A-Za-z0-9]{6}|tmp[a-z0-9_]{8}|tmp\.[A-Za-z0-9]{10}|4913|5036|5159)$/;
 
+/** These look like words, so they count only from their programs. Linux cuts `x86_64-linux-gnu-ar` to 15 letters. */
+const PROGRAM_SCRATCH = [
+  { name: /^st[A-Za-z0-9]{6}$/, program: /^(?:ar|ranlib|strip|objcopy)$|-linux-g/ },
+  { name: /^zi[A-Za-z0-9]{6}$/, program: /^zip$/ },
+];
+
 /** For a scratch name, the files that it may be derived from; none if any tool may use it. Else `undefined`. */
-export function scratchOrigins(path: string): string[] | undefined {
+export function scratchOrigins(path: string, program: string): string[] | undefined {
   const name = baseName(path);
   if (PLAIN_SCRATCH.test(name)) return [];
+  if (PROGRAM_SCRATCH.some((kind) => kind.name.test(name) && kind.program.test(program))) return [];
   const origins: string[] = [];
   for (const pattern of DERIVED_SCRATCH) {
     const origin = pattern.exec(name)?.[1];

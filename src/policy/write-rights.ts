@@ -139,8 +139,8 @@ export function leadsToWritable(subject: Subject, folder: string, { settings }: 
 }
 
 /** Whether the subject may use this name, which is new, as a scratch file. */
-export function mayUseAsScratch(subject: Subject, path: string, world: World): boolean {
-  const origins = scratchOrigins(path) ?? (world.settings.scratch.matches(path) ? [] : undefined);
+export function mayUseAsScratch(subject: Subject, path: string, program: string, world: World): boolean {
+  const origins = scratchOrigins(path, program) ?? (world.settings.scratch.matches(path) ? [] : undefined);
   if (!origins) return false;
   if (origins.length > 0) return origins.some((origin) => !denyWrite(subject, origin, world));
   return rightsReach(subject, world.settings, (set) => set.reachesChildOf(parentPath(path)));

@@ -138,6 +138,14 @@ describe('allowances', () => {
     expect((await tree.cli('show', 'f.txt.tmp.1.ab', '1')).stdout).toBe('half\n');
   });
 
+  test('archivers work on an archive that is named alone', async () => {
+    const tree = await mountedTree({ a: 'one\n', b: 'two\n' });
+    const script = 'set -e; for f in a b; do ar rcs lib.a $f; zip -q all.zip $f; done; ar t lib.a; zip -sf all.zip';
+    const { stdout, stderr } = succeeded(await tree.run(['--write', 'lib.a', 'all.zip'], script));
+    expect([stdout.match(/^ *[ab]$/gm).map((name) => name.trim()), stderr]).toEqual([['a', 'b', 'a', 'b'], '']);
+    expect(readdirSync(tree.root).sort()).toEqual(['a', 'all.zip', 'b', 'lib.a']);
+  });
+
   test('a file that was there before is no scratch file', async () => {
     const tree = await mountedTree({ f: '', 'f~': 'precious', sedAbc123: 'too' });
     const { stdout } = await tree.run(

@@ -66,7 +66,17 @@ describe('write rights', () => {
     ['e/sedAb12Cd', false],
     ['d/f.bak', false],
   ])('%s as a scratch name for d/f', (path, allowed) => {
-    expect(mayUseAsScratch(named('s', ['d/f']), path, world)).toBe(allowed);
+    expect(mayUseAsScratch(named('s', ['d/f']), path, 'sh', world)).toBe(allowed);
+  });
+
+  test.each([
+    ['d/stAb12Cd', 'ar', true],
+    ['d/stAb12Cd', 'x86_64-linux-gn', true],
+    ['d/ziAb12Cd', 'zip', true],
+    ['d/strategy', 'node', false],
+    ['d/stAb12Cd', 'tar', false],
+  ])('%s as a scratch name of %s', (path, program, allowed) => {
+    expect(mayUseAsScratch(named('s', ['d/f']), path, program, world)).toBe(allowed);
   });
 });
 
