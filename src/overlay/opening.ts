@@ -1,24 +1,22 @@
-import { Memo, Wait } from '../common/wait.js';
+import { Wait } from '../common/wait.js';
 import { type Call, type Handlers, type Opened, OpenFlag } from '../fuse/operations.js';
 import * as sys from '../linux/files.js';
 import { Errno, SystemError } from '../linux/libc.js';
 import { isFile, S_IFREG, statOf } from '../linux/stat.js';
 import { isInGitFolder } from '../policy/names.js';
+import type { FileState } from '../saves/file-state.js';
 import { PlainWriter } from '../saves/plain-writer.js';
 import { startsBinary } from '../saves/replacing.js';
+import type { Actor } from '../sessions/callers.js';
 import { admitChange } from './changing.js';
 import { type Overlay, pathIn } from './context.js';
 import { adoptNew, dropSetId, entryFor } from './entries.js';
 import { type Handle, openForWriting } from './handle.js';
 import type { Mutation } from './mutation.js';
 import type { Folder, Node } from './node.js';
+import { OpenTargets } from './open-targets.js';
 
 const { O_ACCMODE, O_APPEND, O_CREAT, O_EXCL, O_NONBLOCK, O_RDONLY, O_TRUNC, O_WRONLY } = sys;
-
-/** A thread that then finds no file never comes back. */
-const MAX_BOUNCED = 256;
-/** The node that an open was sent back from. It must still know that after it has queued. */
-const BOUNCED_FROM = new Memo<Node>();
 
 const writes = (flags: number): boolean => (flags & (O_ACCMODE | O_TRUNC)) !== O_RDONLY;
 const operationOf = (flags: number): 'append' | 'write' =>
@@ -26,29 +24,25 @@ const operationOf = (flags: number): 'append' | 'write' =>
 
 export function openingHandlers(overlay: Overlay): Pick<Handlers, 'open' | 'create'> {
   const { nodes, handles, callers, gate, saves, repositories, notifier, features } = overlay;
-  /** The threads whose open was sent back to look its path up again, and the node that it had come to. */
-  const bounced = new Map<number, Node>();
+  const targets = new OpenTargets(overlay, (call, node) => awaitReadable(call, callers.identify(call.tid), node));
 
-  /** Queues as `openToRead` would, and takes its turn. */
-  function awaitReadable(call: Call, node: Node, path: string): void {
-    const actor = callers.identify(call.tid);
-    if (isInGitFolder(path) || actor.process.parent === process.pid) return;
-    saves.awaitReadable(actor, path, node, repositories.informs(actor), call);
+  /** Queues a reader. The result is absent where its read is nothing to note. */
+  function awaitReadable(call: Call, actor: Actor, node: Node): { state: FileState; informs: boolean } | undefined {
+    const { path } = node;
+    const isOwnGit = actor.process.parent === process.pid;
+    if (path === undefined || isOwnGit) return undefined;
+    if (isInGitFolder(path)) return void repositories.opening(actor, path, call);
+    const informs = repositories.informs(actor);
+    return { state: saves.awaitReadable(actor, path, node, informs, call), informs };
   }
 
   function openToRead(call: Call, node: Node, flags: number): Opened {
     const actor = callers.identify(call.tid);
-    const { path } = node;
-    const inGit = path !== undefined && isInGitFolder(path);
-    const isOwnGit = actor.process.parent === process.pid;
-    if (inGit && !isOwnGit) repositories.opening(actor, path, call);
-    const informs = !inGit && repositories.informs(actor);
-    const state =
-      inGit || isOwnGit || path === undefined ? undefined : saves.awaitReadable(actor, path, node, informs, call);
+    const read = awaitReadable(call, actor, node);
     // Pages that are not cached will be asked for, so the descriptor is needed anyway.
-    const keepsCache = node.cached && path !== undefined;
+    const keepsCache = node.cached && node.path !== undefined;
     const handle = handles.add(node, actor, flags, keepsCache ? -1 : nodes.open(node, O_RDONLY | O_NONBLOCK));
-    if (state) saves.noteRead(handle, state, informs);
+    if (read) saves.noteRead(handle, read.state, read.informs);
     node.cached = node.id === call.node;
     const caching = (keepsCache ? OpenFlag.keepCache : 0) | (handle.direct ? OpenFlag.directIo : 0);
     return { handle: handle.id, flags: OpenFlag.noFlush | caching };
@@ -113,44 +107,6 @@ export function openingHandlers(overlay: Overlay): Pick<Handlers, 'open' | 'crea
     };
   }
 
-  /**
-   * The file that an open is meant for. Its node may have been replaced since the kernel looked the name up, or while
-   * it queued. `ESTALE` makes the kernel look again, but only once. After that the old node must serve.
-   */
-  function targetOf(call: Call, node: Node, reads: boolean): Node {
-    const first = bounced.size > 0 ? bounced.get(call.tid) : undefined;
-    if (first) {
-      bounced.delete(call.tid);
-      call.remember(BOUNCED_FROM, first);
-    }
-    if (!node.remains) return node;
-    const previous = call.recall(BOUNCED_FROM);
-    // Those who have the old file open must go on seeing its size, and a file that was unlinked has no successor.
-    const mayServe = node.remains.replacedAt !== undefined && node.handles.every(({ flags }) => flags & O_APPEND);
-    // Looking again leads to the same node only through /proc or a bind mount.
-    if (previous === node && !mayServe) return node;
-    const { folder, name } = node.remains.link;
-    const successor = folder.path === undefined ? undefined : nodes.look(folder, name)?.node;
-    if (successor?.path !== undefined && isFile(successor.mode)) {
-      if (reads && !previous) {
-        // The kernel has one size for a node, and cuts copies short by it. So a reader needs the new node,
-        // and is sent back only when its wait is over.
-        awaitReadable(call, successor, successor.path);
-      } else if (reads && node.handles.length > 0) {
-        saves.noteReadOfReplaced(callers.identify(call.tid), successor.path);
-        return node;
-      } else if (mayServe || previous) {
-        node.remains.replacedAt = successor.path;
-        notifier.attributesChanged(node.id);
-        return successor;
-      }
-    }
-    if (previous) throw new SystemError(Errno.ENOENT);
-    if (bounced.size > MAX_BOUNCED) bounced.clear();
-    bounced.set(call.tid, node);
-    throw new SystemError(Errno.ESTALE);
-  }
-
   function createFile(folder: Folder, name: string, access: number, mode: number): number {
     try {
       return sys.openAt(nodes.fdOf(folder), name, access, mode & 0o7777);
@@ -167,7 +123,7 @@ export function openingHandlers(overlay: Overlay): Pick<Handlers, 'open' | 'crea
 
   return {
     open(call, { flags, dropsSetId }) {
-      const node = targetOf(call, nodes.node(call.node), !writes(flags));
+      const node = targets.find(call, !writes(flags));
       const opened = writes(flags) ? openToWrite(call, node, flags, true) : openToRead(call, node, flags);
       if (node.id === call.node && !dropsSetId) return opened;
       return whenOpened(opened, (result) => {
