@@ -2,6 +2,7 @@ import { existsSync, rmSync } from 'node:fs';
 import { join } from 'node:path';
 import { setTimeout as sleep } from 'node:timers/promises';
 import { fileURLToPath } from 'node:url';
+import { openShell } from '../lib/shell.mjs';
 import { serveCopies } from './filesystems.mjs';
 import { interleave, median } from './rounds.mjs';
 
@@ -26,13 +27,18 @@ export async function longestPause(workspace, shell, action) {
 
 export async function measureStalls(workspace, { rounds, size }) {
   const fill = (file, mebibytes) => `dd if=/dev/zero of=${file} bs=1M count=${Math.ceil(mebibytes * size)}`;
+  const evict = (file) => `sync ${file}; dd if=${file} iflag=nocache count=0`;
   const slowWork = [
     ['an fsync of 1 GiB', fill('work/a', 1024), 'sync work/a'],
     ['a copy of 1 GiB', fill('work/a', 1024), 'cp work/a work/b'],
+    ['a copy of 1 GiB that is not in memory', fill('work/a', 1024), 'cp work/a work/b', evict('work/a')],
     ['a save that keeps 60 MiB', `${fill('work/a', 60)}; echo small > work/b`, 'cat work/b > work/a'],
   ];
   const template = workspace.folder('template');
   workspace.folder('template/work');
+  // These stand in the trees before the mount, and so reach the backing files.
+  const below = {};
+  for (const name of ['disk', 'writefence']) below[name] = await openShell(workspace, workspace.folder(name));
   const places = await serveCopies(workspace, template);
   const shells = {};
   for (const [name, place] of Object.entries(places)) {
@@ -40,11 +46,12 @@ export async function measureStalls(workspace, { rounds, size }) {
   }
 
   const figures = [];
-  for (const [title, before, timed] of slowWork) {
+  for (const [title, before, timed, underneath = ':'] of slowWork) {
     const durations = { disk: [], writefence: [] };
     const pauses = await interleave(rounds, Object.keys(places), async (name) => {
       const [slow, bystander] = shells[name];
       await slow.run(before);
+      await below[name].run(underneath);
       const pause = await longestPause(workspace, bystander, async () => durations[name].push(await slow.run(timed)));
       await slow.run('rm work/*');
       await places[name].settle();

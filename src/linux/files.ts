@@ -18,6 +18,7 @@ export const RENAME_EXCHANGE = 2;
 export const NOW: Time = { seconds: 0, nanoseconds: 2 ** 30 - 1 };
 export const UNCHANGED: Time = { seconds: 0, nanoseconds: 2 ** 30 - 2 };
 const AT_REMOVEDIR = 0x200;
+const RWF_NOWAIT = 0x8;
 const RWF_APPEND = 0x10;
 const LOCK_EX_NB = 2 | 4;
 
@@ -31,6 +32,7 @@ const libc = {
   write: bind<[N, Buffer, N]>('long write(int, void *, size_t)'),
   pread: bind<[N, Buffer, N, N]>('long pread(int, void *, size_t, int64_t)'),
   pwrite: bind<[N, Buffer, N, N]>('long pwrite(int, void *, size_t, int64_t)'),
+  preadv2: bind<[N, Buffer, N, N, N]>('long preadv2(int, void *, int, int64_t, int)'),
   pwritev2: bind<[N, Buffer, N, N, N]>('long pwritev2(int, void *, int, int64_t, int)'),
   lseek: bind<[N, N | bigint, N]>('int64_t lseek(int, int64_t, int)'),
   ftruncate: bind<[N, N]>('int ftruncate(int, int64_t)'),
@@ -123,11 +125,22 @@ function put64(at: N, value: N): void {
   view.setInt32(at + 4, Math.floor(value / 2 ** 32), true);
 }
 
+function vectorOf(data: Buffer, length: N): Buffer {
+  put64(0, addressOf(data));
+  put64(8, length);
+  return scratch;
+}
+
 /** One `O_APPEND` write on a descriptor that was opened without that flag. */
 export function writeAtEnd(fd: N, data: Buffer): N {
-  put64(0, addressOf(data));
-  put64(8, data.length);
-  return checked(libc.pwritev2(fd, scratch, 1, 0, RWF_APPEND));
+  return checked(libc.pwritev2(fd, vectorOf(data, data.length), 1, 0, RWF_APPEND));
+}
+
+/** As `readAt`, but stops where it would wait for the disk. A filesystem that cannot tell is read as usual. */
+export function readCachedAt(fd: N, into: Buffer, offset: N, length: N): N {
+  const read = libc.preadv2(fd, vectorOf(into, length), 1, offset, RWF_NOWAIT);
+  if (read >= 0) return read;
+  return lastErrno() === Errno.EAGAIN ? 0 : readAt(fd, into, offset, length);
 }
 
 export const seek = (fd: N, offset: N | bigint, whence: N): N => checked(libc.lseek(fd, offset, whence));

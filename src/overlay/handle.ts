@@ -1,6 +1,7 @@
 import { now } from '../common/clock.js';
+import { type Attempt, Memo } from '../common/wait.js';
 import type { Notifier } from '../fuse/notifier.js';
-import type { HandleId } from '../fuse/wire.js';
+import { type HandleId, MAX_WRITE } from '../fuse/wire.js';
 import * as sys from '../linux/files.js';
 import { Errno, SystemError } from '../linux/libc.js';
 import { statOf } from '../linux/stat.js';
@@ -15,6 +16,10 @@ import type { NodeTable } from './node-table.js';
 export const SLOW_BYTES = 4 * 1024 * 1024;
 /** A handle that is still open by then gets its descriptor, in case the file is replaced underneath. */
 const PIN_AFTER_MS = 50;
+
+const FETCHED = new Memo<{ value: unknown }>();
+/** A fetch only fills the page cache. The file may change meanwhile, so the reply is read afterwards. */
+const DISCARDED = Buffer.allocUnsafeSlow(MAX_WRITE);
 
 /** ext4, xfs, btrfs, tmpfs, overlayfs, zfs and f2fs: their own appends are atomic, and so safe against writers underneath. */
 const APPENDS_ATOMICALLY = [0xef53, 0x58465342, 0x9123683e, 0x01021994, 0x794c7630, 0x2fc12fc1, 0xf2f52010];
@@ -51,6 +56,16 @@ export class Handle implements OpenFile {
   get fd(): number {
     if (this.descriptor < 0) this.descriptor = this.table.nodes.open(this.file, sys.O_RDONLY | sys.O_NONBLOCK);
     return this.descriptor;
+  }
+
+  /** Throws `Wait` while another thread fetches from the disk what is not in memory. */
+  readAt(into: Buffer, offset: number, size: number, attempt: Attempt): number {
+    const { fd } = this;
+    const length = sys.readCachedAt(fd, into, offset, size);
+    if (length === size || (length > 0 && offset + length === this.file.size)) return length;
+    if (offset + length < this.file.size)
+      attempt.once(FETCHED, () => sys.readAtAsync(fd, DISCARDED, size, offset).catch(noResult));
+    return sys.readAt(fd, into, offset, size);
   }
 
   writeAt(data: Buffer, offset: number): number {

@@ -52,11 +52,17 @@ export function transferHandlers(overlay: Overlay): Transfers {
   }
 
   return {
-    read(_, { handle: id, offset, size, into }) {
+    read(call, { handle: id, offset, size, into }) {
       const handle = handles.get(id);
-      if (handle.writer instanceof FileWriter) saves.readThrough(handle, offset > 0 && offset === handle.readTo);
-      else saves.readOn(handle);
-      const length = sys.readAt(handle.fd, into, offset, size);
+      let length: number;
+      if (handle.writer instanceof FileWriter) {
+        // What it notes must be what it reads, so it cannot wait for the disk in between.
+        saves.readThrough(handle, offset > 0 && offset === handle.readTo);
+        length = sys.readAt(handle.fd, into, offset, size);
+      } else {
+        length = handle.readAt(into, offset, size, call);
+        saves.readOn(handle);
+      }
       handle.readTo = offset + length;
       return into.subarray(0, length);
     },

@@ -1,9 +1,10 @@
+import { createHash } from 'node:crypto';
 import { mkdirSync, readdirSync, readFileSync, readlinkSync } from 'node:fs';
 import { join } from 'node:path';
 import { fileURLToPath } from 'node:url';
 import { afterAll, beforeAll, describe, expect, onTestFinished, test } from 'vitest';
 import { execAsRoot } from '../support/root.js';
-import { mountedTree, ScratchTree, succeeded } from '../support/tree.js';
+import { mountedTree, ScratchTree, scratchTree, succeeded } from '../support/tree.js';
 
 const SUITE = fileURLToPath(new URL('../support/posix', import.meta.url));
 
@@ -83,4 +84,18 @@ test('once the tree is dropped, the daemon holds no descriptor of it', async () 
   await expect.poll(held, { timeout: 15_000 }).toEqual([]);
   // Threads and the ledger's files are opened on first use.
   expect(descriptors().length).toBeLessThan(before + 20);
+});
+
+test('a file that is partly or not at all in memory reads whole', async () => {
+  const content = Array.from({ length: 700_001 }, (_, n) => `${n}\n`).join('');
+  const tree = await scratchTree({ none: content, start: content, middle: content, small: 'one page\n' });
+  const evict = (file, range = 'count=0') => `sync ${file}; dd if=${file} of=/dev/null iflag=nocache bs=4096 ${range}`;
+  const evictions = [evict('none'), evict('small'), evict('start', 'skip=9'), evict('middle', 'count=600')];
+  succeeded(await tree.sh(evictions.join('; ')));
+  await tree.mount();
+  const sum = createHash('sha1').update(content).digest('hex');
+  for (const file of ['none', 'start', 'middle']) {
+    expect(succeeded(await tree.sh(`cat ${file} | sha1sum`)).stdout, file).toContain(sum);
+  }
+  expect(tree.read('small')).toBe('one page\n');
 });
