@@ -116,7 +116,7 @@ export async function runDaemon(
 
   let stopping = false;
   const stop = (isMounted: boolean): void => {
-    if (!stopping) shutDown(fence, isMounted).finally(() => process.exit(0));
+    if (!stopping) shutDown(fence, isMounted).finally(() => fence.notifier.whenIdle(() => process.exit(0)));
     stopping = true;
   };
   for (const signal of ['SIGTERM', 'SIGINT', 'SIGHUP'] as const) process.on(signal, () => stop(true));

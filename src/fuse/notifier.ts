@@ -8,6 +8,8 @@ const INVALIDATE_ENTRY = 3;
 const ATTRIBUTES_ONLY = -1;
 /** Each may block a pool thread behind a lock in the kernel. */
 const MAX_IN_FLIGHT = 4;
+/** They share the pool with all other slow calls. */
+const MAX_PARKED_READS = 16;
 const SETTLE_SECONDS = 0.25;
 
 function notification(code: number, node: NodeId, bodyLength: number): Buffer {
@@ -30,6 +32,7 @@ export class Notifier {
   private queue: Buffer[] = [];
   private next = 0;
   private readonly senders = new Set<Promise<void>>();
+  private readonly parkedReads = new Set<Promise<unknown>>();
 
   connect(device: number): void {
     this.device = device;
@@ -60,6 +63,26 @@ export class Notifier {
     return atMost(SETTLE_SECONDS, Promise.all(this.senders));
   }
 
+  /** Calls back in a turn in which no thread is sending, and so none can be waiting for a reply. */
+  async whenIdle(step: () => void): Promise<void> {
+    while (this.senders.size > 0) await Promise.all(this.senders);
+    step();
+  }
+
+  /**
+   * A READ keeps its pages locked, and a thread that waits for those to invalidate them cannot be killed.
+   * So reads are parked only while nothing is being sent, and sending begins only when they are over.
+   */
+  get mayParkRead(): boolean {
+    return this.senders.size === 0 && this.parkedReads.size < MAX_PARKED_READS;
+  }
+
+  /** `wait` must not reject. */
+  parkRead(wait: Promise<unknown>): Promise<unknown> {
+    this.parkedReads.add(wait);
+    return wait.finally(() => this.parkedReads.delete(wait));
+  }
+
   private sendLater(message: Buffer): void {
     this.queue.push(message);
     if (this.senders.size >= MAX_IN_FLIGHT) return;
@@ -68,6 +91,7 @@ export class Notifier {
   }
 
   private async sendQueued(whenEmpty: () => void): Promise<void> {
+    if (this.parkedReads.size > 0) await Promise.all(this.parkedReads);
     while (this.next < this.queue.length) {
       const message = this.queue[this.next++] as Buffer;
       // It fails where the kernel has nothing cached.

@@ -63,8 +63,9 @@ export class Handle implements OpenFile {
     const { fd } = this;
     const length = sys.readCachedAt(fd, into, offset, size);
     if (length === size || (length > 0 && offset + length === this.file.size)) return length;
-    if (offset + length < this.file.size)
-      attempt.once(FETCHED, () => sys.readAtAsync(fd, DISCARDED, size, offset).catch(noResult));
+    const { notifier } = this.table;
+    if (offset + length < this.file.size && notifier.mayParkRead)
+      attempt.once(FETCHED, () => notifier.parkRead(sys.readAtAsync(fd, DISCARDED, size, offset).catch(noResult)));
     return sys.readAt(fd, into, offset, size);
   }
 

@@ -17,7 +17,7 @@ const PLAIN_SCRATCH = /^(?:(?:sed|XX|Cu)[A-Za-z0-9]{6}|tmp[a-z0-9_]{8}|tmp\.[A-Z
 
 /** These look like words, so they count only from their programs. Linux cuts `x86_64-linux-gnu-ar` to 15 letters. */
 const PROGRAM_SCRATCH = [
-  { name: /^st[A-Za-z0-9]{6}$/, program: /^(?:ar|ranlib|strip|objcopy)$|-linux-g/ },
+  { name: /^st(?!ripped)[A-Za-z0-9]{6}$/, program: /^(?:ar|ranlib|strip|objcopy)$|-linux-g/ },
   { name: /^zi[A-Za-z0-9]{6}$/, program: /^zip$/ },
 ];
 

@@ -74,6 +74,7 @@ describe('write rights', () => {
     ['d/stAb12Cd', 'x86_64-linux-gn', true],
     ['d/ziAb12Cd', 'zip', true],
     ['d/strategy', 'node', false],
+    ['d/stripped', 'strip', false],
     ['d/stAb12Cd', 'tar', false],
   ])('%s as a scratch name of %s', (path, program, allowed) => {
     expect(mayUseAsScratch(named('s', ['d/f']), path, program, world)).toBe(allowed);
