@@ -3,6 +3,7 @@ import { dirname, isAbsolute, join, relative, resolve } from 'node:path';
 import { codeOf, messageOf, usageError } from '../common/errors.js';
 import { isWithin } from '../common/paths.js';
 import { CONFIG_FILE, CONTROL_FOLDER } from '../daemon/protocol.js';
+import { abortStuckMounts } from './stuck-mounts.js';
 
 /** `dead`: still mounted, but its daemon is gone. */
 export type MountState = 'mounted' | 'dead' | 'unmounted';
@@ -41,6 +42,7 @@ function workingDirectory(): string {
 /** The real, absolute path of a folder, even where a dead mount hides it. */
 export function resolveFolder(dir = '.'): string {
   const path = isAbsolute(dir) ? resolve(dir) : resolve(workingDirectory(), dir);
+  abortStuckMounts(path);
   try {
     const real = realpathSync.native(path);
     if (!statSync(real).isDirectory()) throw usageError(`${path} is not a folder`);

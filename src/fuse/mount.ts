@@ -9,7 +9,9 @@ export function mountFuse(folder: string, allowOther: boolean): number {
   const access = allowOther ? ['allow_other', 'default_permissions'] : [];
   const [ours, theirs] = socketPair();
   try {
-    fusermount(['-o', ['fsname=writefence', 'subtype=writefence', ...access].join(), '--', folder], theirs);
+    // The name tells who serves the mount to those who must not touch it.
+    const names = [`fsname=writefence:${process.pid}`, 'subtype=writefence'];
+    fusermount(['-o', [...names, ...access].join(), '--', folder], theirs);
     const device = receiveDescriptor(ours);
     if (device === undefined) throw new UserError('fusermount3 gave no connection to /dev/fuse');
     return device;

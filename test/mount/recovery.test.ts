@@ -1,8 +1,8 @@
-import { existsSync, mkdirSync, readFileSync, rmSync, writeFileSync } from 'node:fs';
+import { closeSync, existsSync, mkdirSync, openSync, readFileSync, rmSync, writeFileSync, writeSync } from 'node:fs';
 import { join } from 'node:path';
 import { setTimeout as sleep } from 'node:timers/promises';
 import { fileURLToPath } from 'node:url';
-import { describe, expect, test } from 'vitest';
+import { describe, expect, onTestFinished, test } from 'vitest';
 import { seededRandom } from '../support/random.js';
 import { execAsRoot, mountWithSmallDisk } from '../support/root.js';
 import { eventually, exec, mountedTree, scratchTree, succeeded } from '../support/tree.js';
@@ -70,6 +70,27 @@ describe('after the daemon is killed', () => {
         expect(count(`${name}/${file}`), file).toBeGreaterThanOrEqual(noted(name, file).length);
     }
     expect(await tree.ledger('--session', '(underneath)')).toEqual([]);
+  });
+
+  // Some of these kills find a thread of the daemon waiting for a page that an unanswered read has locked.
+  test('while it tells the kernel of a file that is being read, the next mount recovers', async () => {
+    const tree = await scratchTree({ big: 'x\n'.repeat(8_000_000) });
+    const underneath = openSync(tree.path('big'), 'a');
+    const changing = setInterval(() => writeSync(underneath, 'x'), 5);
+    onTestFinished(() => {
+      clearInterval(changing);
+      closeSync(underneath);
+    });
+    let { pid } = await tree.json('mount');
+    for (let kill = 0; kill < 20; kill++) {
+      const readers = [1, 2, 3, 4].map(() => tree.sh('while cat big > /dev/null; do :; done'));
+      await sleep(150);
+      process.kill(pid, 'SIGKILL');
+      const mounted = await tree.json('mount');
+      expect(mounted).toMatchObject({ alreadyMounted: false });
+      pid = mounted.pid;
+      await Promise.all(readers);
+    }
   });
 
   test('an interrupted save is back at its old content, with the partial one kept and waiting appends applied', async () => {

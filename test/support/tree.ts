@@ -118,7 +118,7 @@ export class ScratchTree {
   /** Returns when the mount is dead. */
   async killDaemon(pid?) {
     process.kill(pid ?? (await this.json('status')).pid, 'SIGKILL');
-    await eventually(async () => (await this.sh('cat .writefence/why')).code !== 0);
+    await eventually(async () => (await this.cli('why')).code !== 0);
   }
 
   async ledger(...options) {
