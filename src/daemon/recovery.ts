@@ -88,20 +88,10 @@ function rollBack(fence: Fence, record: LedgerRecord): boolean {
   return true;
 }
 
-function keepPartial(fence: Fence, path: string, { size, mode }: Stat): Content {
-  const partial = fence.store.contentOf({ blob: fence.store.newBlob(), size, mode });
-  sys.using(fence.tree.open(path, sys.O_RDONLY), (fd) => keepWhole(fence, partial, fd));
+function keepPartial({ tree, store }: Fence, path: string, { size, mode }: Stat): Content {
+  const partial = store.contentOf({ blob: store.newBlob(), size, mode });
+  sys.using(tree.open(path, sys.O_RDONLY), (fd) => store.copyIn(partial, fd));
   return partial;
-}
-
-/** Or not at all, since a copy that failed may have filled the disk. */
-function keepWhole({ store }: Fence, content: Content, fd: number): void {
-  try {
-    store.copyIn(content, fd);
-  } catch (error) {
-    store.discard(content);
-    throw error;
-  }
 }
 
 /** With a `before` in the `ticket`, some of them may be in the file already. Bytes that no record counts were never acknowledged. */
@@ -130,7 +120,7 @@ function applyAppends(
       return asApplied(run, { path, start, before: { ...after, size: after.size - run.bytes }, after });
     });
     try {
-      keepWhole(fence, whole, fd);
+      store.copyIn(whole, fd);
     } catch (error) {
       // They are in the file, so they must not be left for the next mount to apply again.
       fence.foundations.log.failure(`keeping ${path}`, error);

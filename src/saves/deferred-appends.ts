@@ -35,7 +35,11 @@ export class DeferredAppends {
 
   add(actor: Actor, data: Buffer): void {
     const { store, recorder } = this.context;
-    store.write(this.content, data, this.content.size);
+    try {
+      store.write(this.content, data, this.content.size);
+    } catch (error) {
+      throw recorder.stateFailure(actor, this.state.path, `an append cannot be put aside during a save (${error})`);
+    }
     this.content = { ...this.content, size: this.content.size + data.length };
     let run = this.runs.at(-1);
     if (run?.actor !== actor) {

@@ -1,5 +1,5 @@
 import { now } from '../common/clock.js';
-import type { LedgerRecord } from '../ledger/record.js';
+import type { Content, LedgerRecord } from '../ledger/record.js';
 import { type Refusal, Refused } from '../ledger/recorder.js';
 import { changeMode, O_ACCMODE, O_RDONLY, truncate, writeAllAt } from '../linux/files.js';
 import { Errno } from '../linux/libc.js';
@@ -172,32 +172,51 @@ export class Save {
 
   /** Puts the old content back and throws `Refused`. Unless it `enforces` it returns, and the save goes on unjudged. */
   refuse(refusal: Refusal, enforces = this.context.recorder.enforces): void {
-    const { recorder, store, files } = this.context;
-    const { record, handle, state } = this;
-    const { old, replacesOld } = this.plan;
+    const { recorder, store } = this.context;
+    const { record, state } = this;
     recorder.explain(this.actor, state.path, refusal);
     record.reason = refusal.reason;
     record.outcome = enforces ? 'refused' : 'warned';
     this.suspicion = undefined;
     if (!enforces) return;
     this.end('refused', () => {
-      const size = this.truncated ? handle.file.size : this.extent;
-      const submitted = store.contentOf({ blob: this.blob, size, mode: handle.file.mode });
+      const submitted = this.keepRefused();
       try {
-        store.copyIn(submitted, handle.fd);
+        this.putBack();
       } finally {
-        if (!old) truncate(handle.fd, 0);
-        else if (store.has(store.contentOf(old))) store.copyOut(store.contentOf(old), handle.fd);
-        if (old && old.mode !== handle.file.mode) changeMode(handle.fd, old.mode & 0o7777);
-        handle.changedBehindKernel();
+        // Left open, it would be put back at the next mount, over whatever has been saved by then.
+        Object.assign(record, { before: store.contentOf(this.plan.old), after: undefined, submitted, end: now() });
+        recorder.write(record);
       }
-      if (!state.current) files.replace(state, this.session, handle.file, old?.blob);
-      // The ledger shows the old version removed, so it must show it back.
-      if (old && !replacesOld) recorder.record(this.actor, 'write', state.path, { after: store.contentOf(old) });
-      Object.assign(record, { before: store.contentOf(old), after: undefined, submitted, end: now() });
-      recorder.write(record);
     });
     throw new Refused(refusal.errno);
+  }
+
+  private keepRefused(): Content | undefined {
+    const { store, recorder } = this.context;
+    const { file, fd } = this.handle;
+    const size = this.truncated ? file.size : this.extent;
+    const submitted = store.contentOf({ blob: this.blob, size, mode: file.mode });
+    try {
+      store.copyIn(submitted, fd);
+      return submitted;
+    } catch (error) {
+      recorder.stateFailure(this.actor, this.state.path, `the refused content cannot be kept (${error})`);
+      return undefined;
+    }
+  }
+
+  private putBack(): void {
+    const { recorder, store, files } = this.context;
+    const { handle, state } = this;
+    const { old, replacesOld } = this.plan;
+    if (!old) truncate(handle.fd, 0);
+    else if (store.has(store.contentOf(old))) store.copyOut(store.contentOf(old), handle.fd);
+    if (old && old.mode !== handle.file.mode) changeMode(handle.fd, old.mode & 0o7777);
+    handle.changedBehindKernel();
+    if (!state.current) files.replace(state, this.session, handle.file, old?.blob);
+    // The ledger shows the old version removed, so it must show it back.
+    if (old && !replacesOld) recorder.record(this.actor, 'write', state.path, { after: store.contentOf(old) });
   }
 
   /** A writer that ignores its refusal goes on writing. All that it offers is kept. */

@@ -7,7 +7,7 @@ import { Wait } from '../common/wait.js';
 import type { Content } from '../ledger/record.js';
 import * as sys from '../linux/files.js';
 import { Errno, SystemError } from '../linux/libc.js';
-import { statAt } from '../linux/stat.js';
+import { statAt, statOf } from '../linux/stat.js';
 import { MIB, type Settings } from '../policy/settings.js';
 import type { FileState, Version } from './file-state.js';
 import type { Place } from './tree-file.js';
@@ -116,7 +116,7 @@ export class VersionStore {
     this.borrowed.add(content.blob);
     if (staysIntact && this.tryToLink(sys.link, folder, name, content)) return content;
     sys.using(sys.openAt(folder, name, sys.O_RDONLY), (fd) => {
-      sys.using(this.openBlob(content), (blob) => this.copy(fd, blob, 0, size));
+      this.fillBlob(content, (blob) => this.copy(fd, blob, 0, size));
     });
     return content;
   }
@@ -144,13 +144,13 @@ export class VersionStore {
   /** Keeps what the open file holds, as this content. */
   copyIn(content: Content, fd: number, from = 0): void {
     if (!this.fits(content.size)) return;
-    sys.using(this.openBlob(content), (blob) => this.copy(fd, blob, from, content.size));
+    this.fillBlob(content, (blob) => this.copy(fd, blob, from, content.size));
     this.onGrowth(content.size - from);
   }
 
   /** Writes bytes into a blob. */
   write(content: Content, data: Buffer, offset = 0): void {
-    sys.using(this.openBlob(content), (blob) => sys.writeAllAt(blob, data, offset));
+    this.fillBlob(content, (blob) => sys.writeAllAt(blob, data, offset));
     this.onGrowth(data.length);
   }
 
@@ -181,8 +181,18 @@ export class VersionStore {
     return sys.using(sys.openAt(this.folder, blobFileName(content.blob), sys.O_RDONLY), use);
   }
 
-  private openBlob(content: Content): number {
-    return sys.openAt(this.folder, blobFileName(content.blob), sys.O_WRONLY | sys.O_CREAT, 0o600);
+  /** What fails gives its space back, or it would take the last of a disk that is nearly full. */
+  private fillBlob(content: Content, fill: (fd: number) => void): void {
+    sys.using(sys.openAt(this.folder, blobFileName(content.blob), sys.O_WRONLY | sys.O_CREAT, 0o600), (blob) => {
+      const { size } = statOf(blob);
+      try {
+        fill(blob);
+      } catch (error) {
+        if (size > 0) sys.truncate(blob, size);
+        else this.discard(content);
+        throw error;
+      }
+    });
   }
 
   private copy(source: number, target: number, from: number, to: number): void {

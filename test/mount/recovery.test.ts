@@ -165,10 +165,15 @@ describe('after the daemon is killed', () => {
   });
 });
 
-/** Gives the folder of the disk, which a file `filler` fills. */
+/** A file `filler` takes the rest of the disk, once the ledger has all that came before. */
+async function leaveFree(tree, disk, bytes) {
+  await tree.ledger();
+  await tree.sh(`cat /dev/zero > ${disk}/filler; truncate -s -${bytes} ${disk}/filler`);
+}
+
 async function mountWithFullDisk(tree) {
   const disk = await mountWithSmallDisk(tree, 4);
-  await tree.sh(`cat /dev/zero > ${disk}/filler`);
+  await leaveFree(tree, disk, 0);
   return disk;
 }
 
@@ -196,6 +201,33 @@ describe('trouble in the state folder', () => {
     );
     expect(recorded).toBe(tree.read('log').length);
     succeeded(await tree.cli('unmount'));
+  });
+
+  test('a refusal with no room for its content is recorded, and the next mount spares later saves', async () => {
+    const lines = Array.from({ length: 20_000 }, (_, n) => `${n}\n`).join('');
+    const tree = await scratchTree({ f: lines });
+    const disk = await mountWithSmallDisk(tree, 8);
+    const stale = await tree.agent('stale');
+    succeeded(await stale.sh('sed 1s/.*/stale/ f > ../new'));
+    succeeded(await tree.run([], 'sed -i 1s/.*/first/ f'));
+    await leaveFree(tree, disk, 130_000);
+    expect((await stale.sh('cat ../new > f')).stderr).toMatch(/busy/);
+    expect(tree.read('.writefence/why')).toContain('the refused content cannot be kept');
+
+    rmSync(join(disk, 'filler'));
+    succeeded(await tree.run([], 'sed -i 2s/.*/second/ f'));
+    succeeded(await tree.cli('unmount', '--force'));
+    await tree.mount();
+    expect(tree.read('f')).toBe(lines.replace('0\n1\n', 'first\nsecond\n'));
+    expect((await tree.ledger('--session', 'stale')).at(-1)).toMatchObject({ op: 'write', outcome: 'refused' });
+  });
+
+  test('a content that is too large to keep leaves the room to smaller ones', async () => {
+    const tree = await scratchTree({ large: 'x\n'.repeat(200_000), small: 'old\n' });
+    await leaveFree(tree, await mountWithSmallDisk(tree, 4), 200_000);
+    expect((await tree.sh('echo new > large')).stderr).toContain('No space left');
+    succeeded(await tree.sh('echo new > small'));
+    expect([tree.read('large').length, tree.read('small')]).toEqual([400_000, 'new\n']);
   });
 
   test('a folder whose rename is too long to record on a full disk stays where it is', async () => {
