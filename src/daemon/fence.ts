@@ -6,6 +6,7 @@ import { Notifier } from '../fuse/notifier.js';
 import { GitGuard } from '../git/guard.js';
 import type { Journal } from '../ledger/journal.js';
 import { Recorder } from '../ledger/recorder.js';
+import { journalDamage } from '../ledger/segments.js';
 import { BackingTree } from '../overlay/backing-tree.js';
 import type { Overlay } from '../overlay/context.js';
 import { Gate } from '../overlay/gate.js';
@@ -170,7 +171,10 @@ export class Fence implements Overlay {
 
   problems(): string[] {
     const { recorder, keeper, underneath, configProblem } = this;
-    return [recorder.problem, keeper.problem, underneath.problem, configProblem].flatMap((problem) => problem ?? []);
+    const damage = journalDamage(this.foundations.state.journal);
+    return [recorder.problem, keeper.problem, damage, underneath.problem, configProblem].flatMap(
+      (problem) => problem ?? [],
+    );
   }
 
   private configChanged(): void {

@@ -20,7 +20,7 @@ let connection: Connection | undefined;
 function withLedger<T>(use: (db: Connection) => T): T {
   try {
     if (!connection) {
-      connection = openDatabase(state.ledger);
+      connection = openDatabase(state);
       // It only ever adds at the end.
       connection.pragma('cache_size = -2000');
     }

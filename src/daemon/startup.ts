@@ -61,8 +61,7 @@ export async function takeLock(state: StateFolder, root: string): Promise<Startu
 
 /** The options to mount with. A mount that `recovers` is the same as the dead one, unless told otherwise. */
 export function lastOptions(state: StateFolder, asked: MountOptions, recovers: boolean): MountOptions {
-  const last = recovers && existsSync(state.options) ? readFileSync(state.options, 'utf8') : '';
-  const options = { ...JSON.parse(last || '{}'), ...asked };
+  const options = { ...(recovers && existsSync(state.options) ? readOptions(state.options) : {}), ...asked };
   try {
     writeFileSync(state.options, JSON.stringify(options), { mode: 0o600 });
   } catch (error) {
@@ -71,6 +70,15 @@ export function lastOptions(state: StateFolder, asked: MountOptions, recovers: b
     );
   }
   return options;
+}
+
+function readOptions(file: string): Partial<MountOptions> {
+  try {
+    // A full disk leaves it empty.
+    return JSON.parse(readFileSync(file, 'utf8') || '{}');
+  } catch (error) {
+    throw new UserError(`${file} is damaged (${messageOf(error)}). Delete it, and give \`mount\` its options again`);
+  }
 }
 
 export function openRoot(root: string): number {

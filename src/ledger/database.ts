@@ -1,5 +1,8 @@
+import { statSync } from 'node:fs';
 import Database from 'better-sqlite3';
 import { codeOf, messageOf, UserError } from '../common/errors.js';
+import type { StateFolder } from '../common/state-folder.js';
+import { journalSegments } from './segments.js';
 
 export type Connection = Database.Database;
 
@@ -42,9 +45,12 @@ const MIGRATIONS: readonly string[] = [
 ];
 
 /** Opens the ledger, creating or migrating it as needed. */
-export function openDatabase(file: string): Connection {
+export function openDatabase({ ledger: file, journal }: StateFolder): Connection {
   let db: Connection | undefined;
   try {
+    // SQLite takes an empty file for a new database.
+    if (statSync(file, { throwIfNoEntry: false })?.size === 0 && journalSegments(journal).length > 0)
+      throw new Database.SqliteError('it is empty', 'SQLITE_CORRUPT');
     db = new Database(file, { timeout: 30_000 });
     db.pragma('journal_mode = WAL');
     db.pragma('synchronous = NORMAL');

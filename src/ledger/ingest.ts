@@ -1,9 +1,10 @@
-import { closeSync, fstatSync, openSync, readdirSync, readSync, rmSync } from 'node:fs';
+import { rmSync } from 'node:fs';
 import { join } from 'node:path';
 import { codeOf } from '../common/errors.js';
 import type { Connection } from './database.js';
 import type { JournalEntry } from './record.js';
 import { recordValues } from './rows.js';
+import { journalSegments, readSegment, setAsideDamaged } from './segments.js';
 
 export interface JournalPosition {
   segment: number;
@@ -13,18 +14,6 @@ export interface JournalPosition {
 
 export function journalPosition(db: Connection): JournalPosition {
   return db.prepare('SELECT * FROM journal_position').get() as JournalPosition;
-}
-
-export function journalSegments(journalDir: string): number[] {
-  try {
-    return readdirSync(journalDir)
-      .map(Number)
-      .filter(Number.isInteger)
-      .sort((a, b) => a - b);
-  } catch (error) {
-    if (codeOf(error) === 'ENOENT') return [];
-    throw error;
-  }
 }
 
 /**
@@ -38,18 +27,20 @@ export function ingestJournal(db: Connection, journalDir: string): void {
     const position = journalPosition(db);
     if (segment < position.segment) return;
     const start = segment === position.segment ? position.offset : 0;
-    const lines = completeLines(join(journalDir, String(segment)), start);
-    if (lines.length === 0 && segment === position.segment) return;
+    const file = join(journalDir, String(segment));
+    const { lines, isCutShort } = readSegment(file, start);
+    if (lines.length === 0 && segment === position.segment && !isCutShort) return;
     let lastSeq = position.last_seq;
+    let isDamaged = isCutShort;
     for (const line of lines.toString().split('\n')) {
-      const entry = parseEntry(line);
-      if (entry) lastSeq = Math.max(lastSeq, apply(entry));
+      const seq = applyLine(line, apply);
+      // The lines around it are good.
+      if (seq === undefined) isDamaged = true;
+      else lastSeq = Math.max(lastSeq, seq);
     }
-    db.prepare('UPDATE journal_position SET segment = ?, offset = ?, last_seq = ?').run(
-      segment,
-      start + lines.length,
-      lastSeq,
-    );
+    if (isDamaged) setAsideDamaged(file);
+    const next = isCutShort ? [segment + 1, 0] : [segment, start + lines.length];
+    db.prepare('UPDATE journal_position SET segment = ?, offset = ?, last_seq = ?').run(...next, lastSeq);
   });
   for (const segment of segments) ingestSegment.immediate(segment);
   if (segments.length < 2) return;
@@ -58,29 +49,12 @@ export function ingestJournal(db: Connection, journalDir: string): void {
   for (const segment of segments.slice(0, -1)) rmSync(join(journalDir, String(segment)), { force: true });
 }
 
-let scratch = Buffer.alloc(0);
-
-/** Segments are allocated ahead, so their unwritten rest is zeros. The result is good until the next call. */
-function completeLines(file: string, start: number): Buffer {
-  const fd = openSync(file, 'r');
-  let bytes: Buffer;
+/** Gives the `seq` that the line used, or `undefined` if it is no entry. */
+function applyLine(line: string, apply: (entry: JournalEntry) => number): number | undefined {
   try {
-    const { size } = fstatSync(fd);
-    if (scratch.length < size) scratch = Buffer.allocUnsafeSlow(size);
-    bytes = scratch.subarray(0, readSync(fd, scratch, 0, size, start));
-  } finally {
-    closeSync(fd);
-  }
-  const zero = bytes.indexOf(0);
-  const written = zero < 0 ? bytes : bytes.subarray(0, zero);
-  return written.subarray(0, written.lastIndexOf('\n') + 1);
-}
-
-function parseEntry(line: string): JournalEntry | undefined {
-  try {
-    return line === '' ? undefined : JSON.parse(line);
-  } catch {
-    // Torn by a power cut. The lines around it are good.
+    return line === '' ? 0 : apply(JSON.parse(line));
+  } catch (error) {
+    if (/^SQLITE_(?!CONSTRAINT|MISMATCH)/.test(codeOf(error) ?? '')) throw error;
     return undefined;
   }
 }

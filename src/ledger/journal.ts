@@ -2,8 +2,8 @@ import { join } from 'node:path';
 import { AT_FDCWD, close, O_CREAT, O_WRONLY, openAt, rename, reserve, writeAllAt, writeAt } from '../linux/files.js';
 import { JsonLine } from './json-line.js';
 import type { JournalEntry } from './record.js';
+import { SEGMENT_BYTES } from './segments.js';
 
-const SEGMENT_BYTES = 1024 * 1024;
 /** A change is admitted only with this much room left, so that recording it cannot fail for lack of space. */
 const HEADROOM = 128 * 1024;
 

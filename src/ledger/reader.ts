@@ -29,7 +29,7 @@ export class LedgerReader {
   private readonly db: Connection;
 
   constructor(readonly state: StateFolder) {
-    this.db = openDatabase(state.ledger);
+    this.db = openDatabase(state);
     this.catchUp();
   }
 

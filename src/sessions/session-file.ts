@@ -1,4 +1,5 @@
-import { existsSync, readFileSync, renameSync, writeFileSync } from 'node:fs';
+import { existsSync, readFileSync, renameSync, statSync, writeFileSync } from 'node:fs';
+import { uptime } from 'node:os';
 import { messageOf, UserError } from '../common/errors.js';
 import type { StoredSession } from './session.js';
 
@@ -7,11 +8,13 @@ const BOOT_ID = readFileSync('/proc/sys/kernel/random/boot_id', 'latin1').trim()
 /** The sessions that the last daemon left. Stamps and process ids mean nothing after a reboot. */
 export function loadSessions(file: string): StoredSession[] {
   if (!existsSync(file)) return [];
-  const text = readFileSync(file, 'utf8');
-  if (!text.includes(BOOT_ID)) return [];
   try {
-    return JSON.parse(text).sessions;
+    const { boot, sessions } = JSON.parse(readFileSync(file, 'utf8'));
+    if (typeof boot !== 'string' || !Array.isArray(sessions)) throw new Error('it lists no sessions');
+    return boot === BOOT_ID ? sessions : [];
   } catch (error) {
+    // A power cut may have done it. Otherwise live sessions would go on as guests, without their write sets.
+    if (statSync(file).mtimeMs < Date.now() - uptime() * 1000) return [];
     throw new UserError(`${file} is damaged (${messageOf(error)}). End the running agents and delete it`);
   }
 }

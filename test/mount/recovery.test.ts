@@ -2,6 +2,7 @@ import { closeSync, existsSync, mkdirSync, openSync, readFileSync, rmSync, write
 import { join } from 'node:path';
 import { setTimeout as sleep } from 'node:timers/promises';
 import { fileURLToPath } from 'node:url';
+import Database from 'better-sqlite3';
 import { describe, expect, onTestFinished, test } from 'vitest';
 import { seededRandom } from '../support/random.js';
 import { execAsRoot, mountWithSmallDisk } from '../support/root.js';
@@ -239,11 +240,47 @@ describe('trouble in the state folder', () => {
     expect(tree.read('.writefence/why')).toContain('no room for a rename of 5000 files');
   });
 
-  test('a damaged ledger mounts nothing and names the cure, which works', async () => {
+  test.for([
+    ['sessions.json', ''],
+    ['sessions.json', '{"boot": "x"}'],
+    ['mount.json', '{"mo'],
+  ])('a %s that holds `%s` leaves the mount dead, and is named', async ([name, text]) => {
+    const tree = await mountedTree({ f: 'x' });
+    const file = join((await tree.json('status')).stateDir, name);
+    const agent = await tree.agent('a', '--write', 'mine');
+    await tree.killDaemon();
+    writeFileSync(file, text);
+    expect(await tree.cli('mount')).toMatchObject({ code: 1, stderr: expect.stringContaining(`${file} is damaged`) });
+    await agent.kill();
+    rmSync(file);
+    await tree.mount();
+  });
+
+  test.for([
+    ['a line that is no JSON', (text) => text.replace('"path":"first"', '"path"?"first"'), ['second']],
+    ['a line that is no record', (text) => text.replace('"path":"first"', '"pxth":"first"'), ['second']],
+    ['a lost end', (text) => text.slice(0, text.indexOf('"path":"second"')), ['first']],
+  ] as const)('a journal with %s is reported until dismissed, and its other records stay', async ([, damage, left]) => {
+    const tree = await mountedTree();
+    const { pid, stateDir } = await tree.json('status');
+    const ledger = new Database(join(stateDir, 'ledger.sqlite')).exec('BEGIN IMMEDIATE');
+    succeeded(await tree.sh('mkdir first second'));
+    await tree.killDaemon(pid).finally(() => ledger.close());
+    const segment = join(stateDir, 'journal/1');
+    writeFileSync(segment, damage(readFileSync(segment, 'latin1')), 'latin1');
+    expect((await tree.ledger()).map(({ path }) => path)).toEqual(left);
+    expect((await tree.mount()).stderr).toContain(`Delete ${segment}.damaged`);
+    rmSync(`${segment}.damaged`);
+    succeeded(await tree.sh('mkdir third'));
+    expect((await tree.ledger()).map(({ path }) => path)).toEqual([...left, 'third']);
+    expect((await tree.json('status')).problems).toEqual([]);
+  });
+
+  test.for([0, 100])('a ledger of %i lines of text mounts nothing and names the cure, which works', async (lines) => {
     const tree = await mountedTree({ f: 'x' });
     const ledger = join((await tree.json('status')).stateDir, 'ledger.sqlite');
     succeeded(await tree.cli('unmount'));
-    writeFileSync(ledger, 'not a database, and long enough to be taken for one'.repeat(100));
+    writeFileSync(ledger, 'not a database, and long enough to be taken for one\n'.repeat(lines));
     for (const command of ['mount', 'export']) {
       expect(await tree.cli(command)).toMatchObject({
         code: 1,
