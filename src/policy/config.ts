@@ -1,16 +1,10 @@
 import { z } from 'zod';
 import { messageOf, usageError } from '../common/errors.js';
 import { CONFIG_FILE } from '../daemon/protocol.js';
-import { PatternSet } from './patterns.js';
+import { checkPatternCount, PatternSet } from './patterns.js';
 import { type Config, DEFAULT_CONFIG, MAX_CONFIG_BYTES } from './settings.js';
 
-const patterns = z.array(z.string()).superRefine((list, context) => {
-  try {
-    new PatternSet(list);
-  } catch (error) {
-    context.addIssue({ code: 'custom', message: messageOf(error) });
-  }
-});
+const patterns = z.array(z.string());
 
 const role = z
   .strictObject({ write: patterns.optional(), readOnly: z.boolean().optional(), mayClaim: patterns.optional() })
@@ -53,7 +47,25 @@ export function parseConfig(text: string): Config {
     throw usageError(`${CONFIG_FILE} is not valid JSON: ${messageOf(error)}`);
   }
   const parsed = schema.safeParse(value);
-  if (parsed.success) return parsed.data;
+  if (parsed.success) return withSoundPatterns(parsed.data);
   const problems = parsed.error.issues.map(({ path, message }) => [path.join('.'), message].filter(Boolean).join(': '));
   throw usageError(`${CONFIG_FILE}: ${problems.slice(0, 5).join('; ')}`);
+}
+
+function withSoundPatterns(config: Config): Config {
+  const { free, scratch, shared, roles } = config;
+  const lists = Object.entries({ free, scratch, shared });
+  for (const [name, { write = [], mayClaim = [] }] of Object.entries(roles)) {
+    lists.push([`roles.${name}.write`, write], [`roles.${name}.mayClaim`, mayClaim]);
+  }
+  const naming = (place: string, check: () => unknown): void => {
+    try {
+      check();
+    } catch (error) {
+      throw usageError(`${place}: ${messageOf(error)}`);
+    }
+  };
+  naming(CONFIG_FILE, () => checkPatternCount(lists.flatMap(([, list]) => list)));
+  for (const [key, list] of lists) naming(`${CONFIG_FILE}: ${key}`, () => new PatternSet(list));
+  return config;
 }

@@ -4,6 +4,8 @@ import { isWithin } from '../common/paths.js';
 
 const MAX_PATTERN_LENGTH = 4096;
 const MAX_ALTERNATIVES = 1024;
+/** In one set, with braces spelled out. A path is compared with each pattern that has a wildcard. */
+const SET_LIMITS = { all: 100_000, wild: 5000 };
 /** Matching backtracks over each star of a name. */
 const MAX_STARS_PER_NAME = 4;
 /** Comparing a path with this many is faster than looking up each folder above it. */
@@ -11,6 +13,27 @@ const FEW_LITERALS = 8;
 
 /** Spells out `{a,b}`. Braces without a comma are ordinary characters. */
 export function expandBraces(pattern: string): string[] {
+  return [...new Set(alternativesOf(pattern))];
+}
+
+/** Refuses too many patterns before the time is spent to compile them. */
+export function checkPatternCount(patterns: Iterable<string>, limits = SET_LIMITS): void {
+  let [all, wild] = [0, 0];
+  for (const pattern of patterns) {
+    const { length } = alternativesOf(pattern);
+    all += length;
+    if (/[*?]/.test(pattern)) wild += length;
+    if (all > limits.all || wild > limits.wild) {
+      const limit = all > limits.all ? `${limits.all} paths and patterns` : `${limits.wild} patterns with wildcards`;
+      throw usageError(`with braces spelled out, there are more than the limit of ${limit}`);
+    }
+  }
+}
+
+function alternativesOf(pattern: string): string[] {
+  if (pattern.length > MAX_PATTERN_LENGTH) {
+    throw usageError(`the pattern ${pattern.slice(0, 40)}… is longer than ${MAX_PATTERN_LENGTH} characters`);
+  }
   const done: string[] = [];
   const pending = [pattern];
   for (let text = pending.pop(); text !== undefined; text = pending.pop()) {
@@ -21,7 +44,7 @@ export function expandBraces(pattern: string): string[] {
       throw usageError(`the pattern ${pattern} has more than ${MAX_ALTERNATIVES} alternatives`);
     }
   }
-  return [...new Set(done)];
+  return done;
 }
 
 function expandOneGroup(text: string): string[] | undefined {
@@ -141,12 +164,10 @@ export class PatternSet {
   private readonly excluded = new Globs();
 
   constructor(readonly patterns: readonly string[]) {
+    checkPatternCount(patterns);
     for (const pattern of patterns) {
       const excludes = pattern.startsWith('!');
       const body = excludes ? pattern.slice(1) : pattern;
-      if (body.length > MAX_PATTERN_LENGTH) {
-        throw usageError(`the pattern ${body.slice(0, 40)}… is longer than ${MAX_PATTERN_LENGTH} characters`);
-      }
       if (body === '' || body.includes('\0')) throw usageError(`the pattern "${pattern}" names no path`);
       if (body.startsWith('/')) throw usageError(`the pattern ${pattern} must be relative to the tree's root`);
       (excludes ? this.excluded : this.included).add(body);

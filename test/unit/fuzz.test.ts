@@ -136,6 +136,15 @@ test('a config is accepted, or refused with a reason', () => {
   expect(() => parseConfig('['.repeat(200_000))).toThrow(UserError);
 });
 
+test('patterns that are too many with their braces spelled out are refused, in a set and across a config', () => {
+  const many = (count, tail) => Array.from({ length: count }, (_, n) => `${'{a,b}'.repeat(10)}/${tail}${n}`);
+  expect(new PatternSet(many(4, '*')).matches('abababaaaa/x3')).toBe(true);
+  expect(() => new PatternSet(many(14_000, '*'))).toThrow('5000 patterns with wildcards');
+  expect(() => new PatternSet(many(14_000, ''))).toThrow('100000 paths and patterns');
+  const roles = Object.fromEntries(many(2000, '*').map((glob, n) => [`r${n}`, { write: [glob] }]));
+  expect(() => parseConfig(JSON.stringify({ roles }))).toThrow('5000 patterns with wildcards');
+});
+
 test('a pattern compiles and matches its own text, or is refused with a reason', () => {
   const property = fc.property(pattern, (text) =>
     acceptsOrExplains(() => {

@@ -2,6 +2,8 @@ import { statSync } from 'node:fs';
 import { basename, dirname, join, resolve } from 'node:path';
 import type { Tree } from '../../client/tree.js';
 import { UserError, usageError } from '../../common/errors.js';
+import { checkPatternCount } from '../../policy/patterns.js';
+import { LIMITS } from '../limits.js';
 import type { Plan, PlanFile, Task } from '../task.js';
 import { isGsdPlanName, namesIn, readGsdFolder } from './gsd.js';
 import { checkIds } from './ids.js';
@@ -21,6 +23,7 @@ export function loadPlan(tree: Tree, source: string): Plan {
     throw usageError([`${source} has no tasks. ${formats}`, ...plan.warnings.slice(0, 1)].join('\n'));
   }
   checkIds(plan.tasks);
+  checkPatternTotal(plan.tasks);
   return { ...plan, tasks: withRoles(tree, plan.tasks.map(rooter(tree))) };
 }
 
@@ -74,7 +77,27 @@ function rooter(tree: Tree): (task: Task) => Task {
     try {
       return { ...task, reads: rootAll(task.reads), writes: task.writes && rootAll(task.writes) };
     } catch (error) {
-      throw error instanceof UserError ? usageError(`${task.place}: ${error.message}`) : error;
+      throw placed(error, task.place);
     }
   };
+}
+
+function checkPatternTotal(tasks: readonly Task[]): void {
+  let place = '';
+  function* patterns(): Generator<string> {
+    for (const task of tasks) {
+      place = task.place;
+      yield* new Set(task.reads);
+      yield* new Set(task.writes);
+    }
+  }
+  try {
+    checkPatternCount(patterns(), { all: LIMITS.patterns, wild: LIMITS.patterns });
+  } catch (error) {
+    throw placed(error, place);
+  }
+}
+
+function placed(error: unknown, place: string): unknown {
+  return error instanceof UserError ? usageError(`${place}: ${error.message}`) : error;
 }
