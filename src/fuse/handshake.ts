@@ -8,6 +8,7 @@ const MAX_BACKGROUND = 4096;
 const ASYNC_READ = 1 << 0;
 const ATOMIC_O_TRUNC = 1 << 3;
 const BIG_WRITES = 1 << 5;
+const DONT_MASK = 1 << 6;
 const AUTO_INVAL_DATA = 1 << 12;
 const DO_READDIRPLUS = 1 << 13;
 const PARALLEL_DIROPS = 1 << 18;
@@ -22,6 +23,7 @@ const WANTED =
   ASYNC_READ |
   ATOMIC_O_TRUNC |
   BIG_WRITES |
+  DONT_MASK |
   AUTO_INVAL_DATA |
   DO_READDIRPLUS |
   PARALLEL_DIROPS |

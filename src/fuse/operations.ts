@@ -130,8 +130,8 @@ export const OPERATIONS = {
   setattr: operation(4, attributeChange, attributes),
   readlink: operation(5, noArgs, data),
   symlink: operation(6, (r) => ({ name: r.string(0), target: r.string(r.after(0)) }), entry),
-  mknod: operation(8, (r) => ({ mode: r.u32(0), rdev: r.u32(4), name: r.string(16) }), entry),
-  mkdir: operation(9, (r) => ({ mode: r.u32(0), name: r.string(8) }), entry),
+  mknod: operation(8, (r) => ({ mode: r.u32(0), rdev: r.u32(4), umask: r.u32(8), name: r.string(16) }), entry),
+  mkdir: operation(9, (r) => ({ mode: r.u32(0), umask: r.u32(4), name: r.string(8) }), entry),
   unlink: operation(10, named, done),
   rmdir: operation(11, named, done),
   /** Holds both folders locked until it is answered. */
@@ -192,7 +192,7 @@ export const OPERATIONS = {
   /** An `open` with `O_CREAT` of a name that is absent. Holds the folder locked. */
   create: operation(
     35,
-    (r) => ({ flags: r.u32(0), mode: r.u32(4), name: r.string(16) }),
+    (r) => ({ flags: r.u32(0), mode: r.u32(4), umask: r.u32(8), name: r.string(16) }),
     (reply, result: { entry: Entry; opened: Opened }) => opened(reply.entry(result.entry), result.opened),
   ),
   fallocate: operation(

@@ -1,6 +1,6 @@
 import type { Call } from '../fuse/operations.js';
 import type { Entry, NodeId } from '../fuse/wire.js';
-import { changeMode, changeOwner } from '../linux/files.js';
+import { changeMode, changeOwner, getXattr } from '../linux/files.js';
 import { processStatus } from '../linux/processes.js';
 import { type Stat, statOf } from '../linux/stat.js';
 import { isInGitFolder } from '../policy/names.js';
@@ -47,23 +47,40 @@ export function missingEntry(folder: Folder, name: string): Entry {
   return { node: 0 as NodeId, stat: undefined, nameValidFor: validityIn(folder, name), validFor: 0 };
 }
 
+/** Where a folder has a default access list, that decides the modes of new entries, and no umask does. */
+function hasDefaultAcl({ nodes }: Overlay, folder: Folder): boolean {
+  try {
+    return getXattr(nodes.fdOf(folder), 'system.posix_acl_default') !== undefined;
+  } catch {
+    // Its filesystem has no access lists.
+    return false;
+  }
+}
+
+/** The mode to make an entry with. */
+export function newMode(overlay: Overlay, folder: Folder, { mode, umask }: { mode: number; umask: number }): number {
+  return mode & umask && !hasDefaultAcl(overlay, folder) ? mode & ~umask : mode;
+}
+
 /**
- * Enters what has just been made under this name. It gets the `mode` that was asked for, to which the caller's umask
- * has been applied and the daemon's must not be. A daemon that runs as root gives it to the caller.
+ * Enters what has just been made under this name. It gets its `newMode`, which the daemon's own umask must not narrow.
+ * A daemon that runs as root gives it to the caller.
  */
 export function adoptNew(
-  { nodes }: Overlay,
+  overlay: Overlay,
   call: Call,
   folder: Folder,
   name: string,
   made: Stat,
   mode: number,
 ): { node: Node; stat: Stat } {
+  const { nodes } = overlay;
   const stale = folder.children.get(name);
   if (stale) nodes.detach(stale, folder, name, undefined, false);
   const node = nodes.attach(folder, name, made);
   const forAnother = OWN_UID === 0 && (call.uid !== OWN_UID || call.gid !== OWN_GID);
-  const masked = mode & OWN_UMASK & ~made.mode;
+  const missing = mode & OWN_UMASK & ~made.mode;
+  const masked = missing && !hasDefaultAcl(overlay, folder) ? missing : 0;
   if (!forAnother && !masked) return { node, stat: nodes.changed(node, made) };
   const stat = nodes.withFd(node, (fd) => {
     if (forAnother) changeOwner(fd, call.uid, folder.mode & SET_GROUP_ID ? -1 : call.gid);

@@ -9,7 +9,7 @@ import type { Rename } from '../saves/renaming.js';
 import type { Place } from '../saves/tree-file.js';
 import type { Actor } from '../sessions/callers.js';
 import { type Overlay, pathIn } from './context.js';
-import { adoptNew, entryFor } from './entries.js';
+import { adoptNew, entryFor, newMode } from './entries.js';
 import { SLOW_BYTES } from './handle.js';
 import type { Effect, Mutation } from './mutation.js';
 import { Folder, type Node } from './node.js';
@@ -159,8 +159,14 @@ export function namingHandlers(overlay: Overlay): Naming {
   }
 
   return {
-    mkdir: (call, { name, mode }) => make(call, 'mkdir', name, S_IFDIR | mode, (fd) => sys.makeFolder(fd, name, mode)),
-    mknod: (call, { name, mode, rdev }) => make(call, 'mknod', name, mode, (fd) => sys.makeNode(fd, name, mode, rdev)),
+    mkdir(call, args) {
+      const mode = newMode(overlay, nodes.folder(call.node), args);
+      return make(call, 'mkdir', args.name, S_IFDIR | mode, (fd) => sys.makeFolder(fd, args.name, mode));
+    },
+    mknod(call, args) {
+      const mode = newMode(overlay, nodes.folder(call.node), args);
+      return make(call, 'mknod', args.name, mode, (fd) => sys.makeNode(fd, args.name, mode, args.rdev));
+    },
     symlink: (call, { name, target }) =>
       make(call, 'symlink', name, S_IFLNK, (fd) => sys.makeSymlink(fd, name, target)),
     rename,

@@ -10,7 +10,7 @@ import { startsBinary } from '../saves/replacing.js';
 import type { Actor } from '../sessions/callers.js';
 import { admitChange } from './changing.js';
 import { type Overlay, pathIn } from './context.js';
-import { adoptNew, dropSetId, entryFor } from './entries.js';
+import { adoptNew, dropSetId, entryFor, newMode } from './entries.js';
 import { type Handle, openForWriting } from './handle.js';
 import type { Mutation } from './mutation.js';
 import type { Folder, Node } from './node.js';
@@ -134,7 +134,8 @@ export function openingHandlers(overlay: Overlay): Pick<Handlers, 'open' | 'crea
       });
     },
 
-    create(call, { name, flags, mode }) {
+    create(call, args) {
+      const { name, flags } = args;
       nodes.closeOldFolders();
       const folder = nodes.folder(call.node);
       const path = pathIn(folder, name);
@@ -151,6 +152,7 @@ export function openingHandlers(overlay: Overlay): Pick<Handlers, 'open' | 'crea
         return opened instanceof Promise ? opened.then(reply) : reply(opened);
       }
 
+      const mode = newMode(overlay, folder, args);
       const effect = { path, kind: 'create' as const, mode: S_IFREG | mode };
       const mutation: Mutation = { op: operationOf(flags), path, effects: [effect] };
       gate.admit(actor, mutation, call);

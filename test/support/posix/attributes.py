@@ -1,6 +1,7 @@
 """Modes, owners, times, extended attributes and the disk's own figures."""
 import os
 import stat
+import struct
 import subprocess
 import tempfile
 import time
@@ -24,6 +25,19 @@ def scenario_the_callers_umask_decides_new_modes():
         os.mkdir(f"folder{mask}")
         os.mkfifo(f"pipe{mask}")
         same([mode_of(f"{kind}{mask}") for kind in ["file", "folder", "pipe"]], [m & ~mask for m in [0o666, 0o777, 0o666]])
+
+
+def scenario_a_default_access_list_takes_the_place_of_the_umask():
+    # The kernel's format: a version, then the owner's, the group's and others' rights.
+    rights = [(0x01, 0o7), (0x04, 0o7), (0x20, 0o0)]
+    acl = struct.pack("<I", 2) + b"".join(struct.pack("<HHi", tag, bits, -1) for tag, bits in rights)
+    os.setxattr(".", "system.posix_acl_default", acl)
+    for mask in [0, 0o077]:
+        os.umask(mask)
+        write(f"file{mask}")
+        os.mkdir(f"folder{mask}")
+        os.mkfifo(f"pipe{mask}")
+        same([mode_of(f"{kind}{mask}") for kind in ["file", "folder", "pipe"]], [0o660, 0o770, 0o660])
 
 
 def scenario_chmod_and_chown():
