@@ -69,14 +69,19 @@ export function findMount(dir?: string): Tree | undefined {
   for (const root of foldersUp(cwd)) {
     const mount = mountStateOf(root);
     // Every folder in a dead mount looks dead.
-    if (mount === 'mounted' || (mount === 'dead' && isMountPoint(root))) return { root, cwd, mount };
+    if (mount === 'mounted' || (mount === 'dead' && kernelOptionsOf(root))) return { root, cwd, mount };
   }
   return undefined;
 }
 
-function isMountPoint(dir: string): boolean {
+/** The kernel's options for the mount on `dir`, if one of ours is there. */
+export function kernelOptionsOf(dir: string): string[] | undefined {
   const escaped = dir.replace(/[ \t\n\\]/g, (char) => `\\${char.charCodeAt(0).toString(8).padStart(3, '0')}`);
-  return readFileSync('/proc/self/mounts', 'utf8').includes(` ${escaped} fuse.writefence `);
+  const mounts = readFileSync('/proc/self/mounts', 'utf8').split('\n');
+  return mounts
+    .findLast((line) => line.includes(` ${escaped} fuse.writefence `))
+    ?.split(' ')[3]
+    ?.split(',');
 }
 
 /**

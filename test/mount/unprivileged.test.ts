@@ -51,7 +51,8 @@ describe.each(['root', 'nobody'])('mounted by %s', (owner) => {
   }
 
   test('without --allow-other, no other user gets into the tree or the state', async () => {
-    const { daemon } = await mounted();
+    const { daemon, [owner]: own } = await mounted();
+    await expectRefused(own, `writefence mount --allow-other ${tree}`, /already mounted without/);
     for (const script of [
       `ls ${tree}`,
       `cat ${tree}/open`,

@@ -1,6 +1,6 @@
 import { type Command, Option } from 'commander';
 import { type Mounted, mountTree, unmountTree } from '../../client/lifecycle.js';
-import { findMount, findTree, resolveFolder } from '../../client/tree.js';
+import { findMount, findTree, kernelOptionsOf, resolveFolder } from '../../client/tree.js';
 import { Exit, messageOf, UserError } from '../../common/errors.js';
 import type { MountOptions } from '../../daemon/launch.js';
 import type { SessionSpec } from '../../daemon/protocol.js';
@@ -48,6 +48,9 @@ async function mount(dir: string | undefined, options: Json & MountOptions, comm
   const mounted = await mountTree({ root, mode, allowOther, foreground });
   if (mounted.alreadyMounted && mode && mode !== mounted.mode) {
     throw new UserError(`${root} is already mounted in ${mounted.mode} mode. Unmount it first`);
+  }
+  if (mounted.alreadyMounted && allowOther && !kernelOptionsOf(root)?.includes('allow_other')) {
+    throw new UserError(`${root} is already mounted without --allow-other. Unmount it first`);
   }
   warn(`${mounted.alreadyMounted ? 'already mounted' : 'mounted'} ${root}`);
   warnOf(mounted);
