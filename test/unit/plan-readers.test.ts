@@ -114,6 +114,12 @@ describe('GSD plans', () => {
     expect(plan.warnings).toEqual([expect.stringMatching(/01-03-PLAN.md has no front matter.*write set is unknown/)]);
   });
 
+  test('a pipe among the plans is refused, not waited for', async () => {
+    const tree = await scratchTree({ 'p/01-01-PLAN.md': writing('a') });
+    await tree.sh('mkfifo p/01-02-PLAN.md');
+    expect(await tree.cli('plan', 'p')).toMatchObject({ code: 3, stderr: expect.stringContaining('is a pipe') });
+  });
+
   test('one plan can be named by itself', async () => {
     const files = { '01-02-PLAN.md': writing('b', 'depends_on: [01]'), '01-01-PLAN.md': writing('a') };
     expect(await planOf(files)).toMatchObject({ waves: [['01-02']], warnings: [expect.stringContaining('not done')] });

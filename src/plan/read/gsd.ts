@@ -7,7 +7,7 @@ import type { Plan, PlanFile, Task } from '../task.js';
 import { readFrontMatter } from './front-matter.js';
 import { checkTaskCount, taskId, uniqueIndex } from './ids.js';
 import { pathsOf, readWave, saysNone, withoutRemark } from './lists.js';
-import { readPlanFile, unreadable } from './text-file.js';
+import { readFoundFile, unreadable } from './text-file.js';
 
 const PLAN_NAME = /^(?:[^.].*-plan|plan(?:-\d[\w.]*)?)\.md$/i;
 const KEYS = ['dependson', 'filesmodified', 'wave', 'status', 'phase'];
@@ -45,7 +45,7 @@ export function readGsdFolder(folder: string, shown: string, names: readonly str
   const present = new Set(names.map((name) => name.toLowerCase()));
   let size = 0;
   const entries = planNames.map((name): Entry => {
-    const file = readPlanFile(join(folder, name), join(shown, name));
+    const file = readFoundFile(join(folder, name), join(shown, name));
     size += file.text.length;
     if (size > LIMITS.planFolderBytes) {
       throw usageError(`the plans in ${shown} are larger than the limit of ${describeSize(LIMITS.planFolderBytes)}`);

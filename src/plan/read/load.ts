@@ -11,7 +11,7 @@ import { readJobsJson } from './jobs-json.js';
 import { rootedPattern } from './paths.js';
 import { withRoles } from './roles.js';
 import { readTaskMarkdown } from './task-markdown.js';
-import { readPlanFile, unreadable } from './text-file.js';
+import { readFoundFile, readPlanFile, unreadable } from './text-file.js';
 
 /** Reads a plan in any format. Its ids are unique, its dependencies known, and its patterns start at the root. */
 export function loadPlan(tree: Tree, source: string): Plan {
@@ -39,7 +39,7 @@ function readFolder(folder: string, shown: string): Plan {
   const names = namesIn(folder, shown);
   const list = names.find((name) => /^tasks?\.md$/i.test(name));
   if (list === undefined || names.some(isGsdPlanName)) return readGsdFolder(folder, shown, names);
-  return readTaskMarkdown(readPlanFile(join(folder, list), join(shown, list)));
+  return readTaskMarkdown(readFoundFile(join(folder, list), join(shown, list)));
 }
 
 function readFile(file: PlanFile): Plan {

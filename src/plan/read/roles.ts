@@ -7,11 +7,11 @@ import { CONFIG_FILE } from '../../daemon/protocol.js';
 import { parseConfig } from '../../policy/config.js';
 import type { Config } from '../../policy/settings.js';
 import type { Task } from '../task.js';
-import { readPlanFile } from './text-file.js';
+import { readFoundFile } from './text-file.js';
 
 export function configOf(tree: Tree): Config {
   const path = join(tree.root, CONFIG_FILE);
-  return parseConfig(existsSync(path) ? readPlanFile(path, CONFIG_FILE).text : '');
+  return parseConfig(existsSync(path) ? readFoundFile(path, CONFIG_FILE).text : '');
 }
 
 /** Gives each task that names a role the role's write set. */

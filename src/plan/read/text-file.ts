@@ -1,4 +1,4 @@
-import { closeSync, openSync, readSync } from 'node:fs';
+import { closeSync, existsSync, openSync, readSync, statSync } from 'node:fs';
 import { codeOf, messageOf, type UserError, usageError } from '../../common/errors.js';
 import { nativeName } from '../../common/names.js';
 import { describeSize, LIMITS } from '../limits.js';
@@ -34,6 +34,13 @@ export function* textChunks(source: string | typeof STDIN, shown: string, maxByt
   } finally {
     if (fd) closeSync(fd);
   }
+}
+
+/** For a file that was found in a folder. Unlike one that the user named, a pipe there may never get a writer. */
+export function readFoundFile(path: string, shown: string): PlanFile {
+  const file = nativeName(path);
+  if (existsSync(file) && statSync(file).isFIFO()) throw usageError(`${shown} is a pipe`);
+  return readPlanFile(path, shown);
 }
 
 export function readPlanFile(path: string, shown: string): PlanFile {
