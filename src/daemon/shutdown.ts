@@ -20,10 +20,10 @@ export async function shutDown(fence: Fence, isMounted: boolean): Promise<void> 
 
   await attempt('handing git back', () => atMost(GIT_SECONDS, fence.repositories.handOver()));
   await attempt('keeping the last versions', () => keepLastVersions(fence));
-  if (isMounted) await attempt('unmounting', () => helper.call('unmount', root));
-  // Processes that stand in the detached mount are still served.
+  // Before the tree lies bare, or putting a save back would undo what has been written there since.
   await attempt('cutting off writers', () => cutOffWriters(fence));
   await attempt('finishing saves', () => fence.saves.settle());
+  if (isMounted) await attempt('unmounting', () => helper.call('unmount', root));
   await attempt('closing the ledger', () => fence.keeper.close());
 }
 

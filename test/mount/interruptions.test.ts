@@ -174,3 +174,16 @@ test('a forced unmount puts half a save back, in warn mode too', async () => {
   succeeded(await tree.cli('unmount', '--force'));
   expect(tree.read('f')).toBe('old\n');
 });
+
+test('a shutdown that puts a save back keeps every append made meanwhile', async () => {
+  const tree = await mountedTree({ f: 'old\n' });
+  const { pid } = await tree.json('status');
+  await beginSave(tree);
+  const appender = await tree.agent('appender');
+  const appending = appender.sh(`for n in {1..40}; do echo $n >> ${tree.path('f')} && echo $n; sleep 0.05; done`);
+  process.kill(pid, 'SIGTERM');
+  const { stdout } = await appending;
+  await eventually(() => !existsSync(`/proc/${pid}`) || stateOf(pid) === 'Z');
+  expect(stdout).not.toBe('');
+  expect(tree.read('f')).toBe(`old\n${stdout}`);
+});
