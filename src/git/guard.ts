@@ -69,6 +69,7 @@ export class GitGuard implements RepositoryGuard {
 
   admit(actor: Actor, mutation: Mutation, attempt: Attempt): void {
     const process = this.processes.of(actor);
+    if (process?.isTooLate) throw new Refused(Errno.ENOTCONN);
     const transaction = process?.transaction;
     if (transaction?.failed && !mutation.effects.every(isGitObject)) {
       // Holding git here keeps the next command from seeing what the kernel had cached before the rollback.

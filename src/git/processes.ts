@@ -33,6 +33,8 @@ export interface GitProcess {
   turn: Turn | undefined;
   transaction: Transaction | undefined;
   sweep: Sweep | undefined;
+  /** Its turn came after the repository had begun to be handed back, so it may change nothing. */
+  isTooLate: boolean;
   readonly lanes: Set<LaneName>;
   readonly watch: ExitWatch;
   /** Run in order when it has ended. */
@@ -126,6 +128,7 @@ export class GitProcesses {
       turn: undefined,
       transaction: undefined,
       sweep: undefined,
+      isTooLate: false,
       lanes: new Set(),
       watch,
       cleanups: [async () => this.removeLocks(process)],
@@ -156,7 +159,8 @@ export class GitProcesses {
     const { lane } = command;
     process.turn = enclosing.find(({ turn }) => turn)?.turn;
     const nested = lane !== undefined && enclosing.some(({ lanes }) => lanes.has(lane));
-    if (!lane || nested) return process.turn ? shared.settled() : shared.prepareToRead(session);
+    process.isTooLate = enclosing.some(({ isTooLate }) => isTooLate);
+    if (!lane || nested) return process.turn || shared.isClosing ? shared.settled() : shared.prepareToRead(session);
 
     process.lanes.add(lane);
     const queue = shared.lane(lane);
@@ -167,7 +171,8 @@ export class GitProcesses {
     });
     // Without a fence it waits for nobody, but a session that starts meanwhile waits for it.
     await queue.awaitTurn(place, fenced ? this.context.settings.limits.gitWaitSeconds : 0);
-    if (lane === 'main') {
+    if (shared.isClosing && !process.turn) process.isTooLate = true;
+    else if (lane === 'main') {
       const turn = await shared.beginTurn(session, command, process.transaction, fenced);
       process.turn = turn;
       leave = () => shared.endTurn(turn);

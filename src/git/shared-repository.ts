@@ -1,3 +1,4 @@
+import { atMost } from '../common/wait.js';
 import type { Waiter } from '../daemon/protocol.js';
 import type { Session } from '../sessions/session.js';
 import type { GitCommandLine, LaneName } from './command-line.js';
@@ -12,6 +13,8 @@ import type { Transaction } from './transaction.js';
 
 /** The guests' index follows a commit this much later, so that a burst of commits costs one update. */
 const GUEST_UPDATE_MS = 40;
+/** How long the command that is under way at an unmount may take. */
+const LAST_TURN_SECONDS = 3;
 
 /** One command's turn at the index and HEAD. The git commands of its hooks share it. */
 export interface Turn {
@@ -27,6 +30,8 @@ export interface Turn {
 /** A repository as several parties use it: their staging areas, and whose turn it is. */
 export class SharedRepository {
   readonly listing: FileListing;
+  /** Set once it is being handed back. A command that began then could be cut off with the index locked, or behind HEAD. */
+  isClosing = false;
   private readonly hidden: HiddenChanges;
   private readonly lanes = new Map<LaneName, Lane>();
   private readonly areas = new Map<string, StagingArea>();
@@ -249,6 +254,11 @@ export class SharedRepository {
   /** Leaves the repository as plain git expects it. */
   async handOver(): Promise<void> {
     if (!this.isGuarded) return;
+    this.isClosing = true;
+    const lane = this.lane('main');
+    const place = lane.join(GUESTS);
+    await atMost(LAST_TURN_SECONDS, lane.awaitTurn(place, LAST_TURN_SECONDS));
+    lane.leave(place);
     await this.aftermath;
     clearTimeout(this.guestUpdate);
     const [guests, owner] = [this.area(GUESTS), this.operationOwner()];

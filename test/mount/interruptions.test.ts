@@ -187,3 +187,21 @@ test('a shutdown that puts a save back keeps every append made meanwhile', async
   expect(stdout).not.toBe('');
   expect(tree.read('f')).toBe(`old\n${stdout}`);
 });
+
+test('a shutdown lets the commit under way finish, starts no other, and leaves the index true', async () => {
+  const tree = await mountedTree({ a: '', b: '' }, { git: true });
+  const { pid } = await tree.json('status');
+  const [a, b] = [await tree.agent('a', '--write', 'a'), await tree.agent('b', '--write', 'b')];
+  const editor = `GIT_EDITOR='touch ../editing; until [ -e ../stopping ]; do sleep 0.01; done; sleep 0.3; echo first >'`;
+  const first = a.sh(`echo 1 > a; ${editor} git commit -q a`);
+  await eventually(() => existsSync(join(tree.base, 'editing')));
+  const second = b.sh('echo 2 > b; git commit -qm second b');
+  await eventually(async () => (await tree.json('status')).waiters.length > 0);
+  process.kill(pid, 'SIGTERM');
+  writeFileSync(join(tree.base, 'stopping'), '');
+  succeeded(await first);
+  expect((await second).code).not.toBe(0);
+  await eventually(() => !existsSync(`/proc/${pid}`) || stateOf(pid) === 'Z');
+  const { stdout } = succeeded(await tree.sh('git log -1 --format=%s; git status --short; find .git -name "*.lock"'));
+  expect(stdout).toBe('first\n M b\n');
+});
