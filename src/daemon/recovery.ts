@@ -9,6 +9,7 @@ import { asApplied } from '../saves/deferred-appends.js';
 import type { Fence } from './fence.js';
 
 const INTERRUPTED = 'the daemon stopped in the middle of this save, so the old content was put back';
+const MERGED = 'the save was made from an older version; its change and those made since are all kept';
 
 /** A file that changed this long after its save began is a log, or was edited while no daemon ran. */
 const SAVE_SECONDS = 60;
@@ -44,6 +45,8 @@ function recoverSave(fence: Fence, record: LedgerRecord, warn: (message: string)
   const { tree, store, recorder } = fence;
   const { path } = record;
   try {
+    const merged = finishMerge(fence, record);
+    if (merged) return [merged];
     if (rollBack(fence, record)) return [];
   } catch (error) {
     const reason = `an interrupted save could not be put back (${error}), so the file may be incomplete`;
@@ -59,6 +62,29 @@ function recoverSave(fence: Fence, record: LedgerRecord, warn: (message: string)
   return after ? [left] : [];
 }
 
+function changedLongAfter(time: number, { mtime, ctime }: Stat): boolean {
+  return Math.max(mtime.seconds, ctime.seconds) > time + SAVE_SECONDS;
+}
+
+/** For a stale save that its writer had closed, and whose merge was ready. Gives its record. */
+function finishMerge(fence: Fence, record: LedgerRecord): LedgerRecord | undefined {
+  const { tree, store, recorder } = fence;
+  const { path, after } = record;
+  if (record.outcome !== 'merged' || !after || !store.has(after)) return undefined;
+  const stat = tree.stat(path);
+  if (!stat || !isFile(stat.mode) || changedLongAfter(record.end, stat)) return undefined;
+  restore(fence, path, after, true);
+  const merged = { ...record, reason: MERGED };
+  recorder.write(merged);
+  recorder.tell(record.session, {
+    kind: 'merged',
+    path,
+    reason: MERGED,
+    next: 'read the file again before your next edit',
+  });
+  return merged;
+}
+
 /** Says whether it did. */
 function rollBack(fence: Fence, record: LedgerRecord): boolean {
   const { tree, store, recorder } = fence;
@@ -71,9 +97,7 @@ function rollBack(fence: Fence, record: LedgerRecord): boolean {
     return true;
   }
   // Only between an unlink and a create does a save have no file.
-  const movedOn = stat
-    ? Math.max(stat.mtime.seconds, stat.ctime.seconds) > record.start + SAVE_SECONDS
-    : record.op === 'write';
+  const movedOn = stat ? changedLongAfter(record.start, stat) : record.op === 'write';
   const losesContent = before ? !store.has(before) : !store.fits(stat?.size ?? 0);
   if ((movedOn && !resumes) || losesContent || (stat && !isFile(stat.mode))) return false;
   const refused: LedgerRecord = { ...record, outcome: 'refused', reason: INTERRUPTED, after: undefined };

@@ -82,7 +82,10 @@ function neededBlobs(db: Connection, { live, inUse }: CollectJob): Set<number> {
   for (const row of contents.raw().iterate(JSON.stringify(live)) as Iterable<(string | null)[]>) {
     for (const content of row) if (content) needed.add(Number.parseInt(content, 10));
   }
-  for (const { record, deferred } of openSaves(db)) needed.add(record.before?.blob ?? 0).add(deferred ?? 0);
+  for (const { record, deferred } of openSaves(db)) {
+    for (const blob of [record.before?.blob, record.after?.blob, record.submitted?.blob, deferred])
+      needed.add(blob ?? 0);
+  }
   return needed;
 }
 

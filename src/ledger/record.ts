@@ -76,7 +76,7 @@ export interface SessionRecord {
 
 /** What to put back if the daemon dies before a save is finished. */
 export interface OpenSave {
-  /** The save's record as it stands. Its `before` is the content to restore. */
+  /** The save's record as it stands. Its `before` is the content to restore, or its `after` if it says `merged`. */
   record: LedgerRecord;
   /** Set where it is no save, but the appends that wait for one: their blob. `before` is then what they are being added to. */
   deferred?: number | undefined;

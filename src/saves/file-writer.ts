@@ -137,7 +137,9 @@ export class FileWriter implements HandleWriter {
 
   alter(change: () => void, attempt: Attempt): void {
     const state = this.stateToChange(false);
-    if (!state || this.activeSave(state) || this.saveFor(state, false, attempt)) change();
+    const save = state && (this.activeSave(state) ?? this.saveFor(state, false, attempt));
+    save?.resume();
+    if (!state || save) change();
     else this.alterInPlace(state, false, change, attempt);
   }
 
@@ -146,10 +148,9 @@ export class FileWriter implements HandleWriter {
     this.inPlace.journalProgress();
     if (by.pid !== handle.actor.process.pid || !save || save.outcome || save.handles.size > 1) return undefined;
     const first = ++this.closes === 1;
-    if (save.isSuspect) {
-      // Only a program that has neither closed a copy of the descriptor nor handed one on is surely done.
-      // It can still be told of a conflict.
-      if (!first || save.writerPid !== by.pid) return undefined;
+    // Only a program that has neither closed a copy of the descriptor nor handed one on is surely done.
+    // It can still be told of a conflict.
+    if (save.isSuspect && first && save.writerPid === by.pid) {
       return save.finish()?.then(() => {
         if (save.outcome !== 'refused') return;
         handle.actor.session.lateConflicts.told(save.state.path);
@@ -158,8 +159,13 @@ export class FileWriter implements HandleWriter {
     }
     // A shell closes a descriptor right after opening a redirection, so its first close finishes nothing.
     const staysEmpty = first ? !save.holding && !isShell(handle.actor.program) : true;
-    if (this.closeFinishes && (save.written || staysEmpty)) save.journalClosed();
-    return undefined;
+    if (!this.closeFinishes || !(save.written || staysEmpty)) return undefined;
+    if (!save.isSuspect) return void save.journalClosed();
+    // The writer is one of the signs of what it was made from.
+    if (!save.written) return undefined;
+    // Judging all of it at every close would be quadratic.
+    this.closeFinishes = false;
+    return save.judgeClosed();
   }
 
   close(): Promise<void> | undefined {

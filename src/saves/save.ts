@@ -51,6 +51,8 @@ export class Save {
   private extent = 0;
   private writer: Writer | undefined;
   private judging = { seconds: 0, extent: 0 };
+  /** The judgement of all of it, made at a close. Any change drops it. */
+  private finalJudgement: Promise<Judgement> | undefined;
   private readonly journal: SaveJournal;
 
   constructor(
@@ -68,7 +70,7 @@ export class Save {
     this.blob = store.newBlob();
     this.record = recorder.draft(this.actor, 'write', state.path);
     this.record.before = plan.replacesOld ? store.contentOf(plan.old) : undefined;
-    this.journal = new SaveJournal(recorder, this.record);
+    this.journal = new SaveJournal(context, this.record);
     this.journal.open();
     this.handles.add(handle);
     state.save = this;
@@ -120,6 +122,21 @@ export class Save {
     this.journal.awaitRelease();
   }
 
+  /** The same for one that may be stale. It cannot be merged yet, because its writer may go on at the old offsets. */
+  async judgeClosed(): Promise<void> {
+    const judging = this.judgeAll();
+    // RELEASE deals with a failure.
+    const judgement = await judging.catch(() => undefined);
+    if (this.finalJudgement !== judging || this.outcome || this.state.settling || this.seemsClosed) return;
+    if (judgement?.kind === 'fresh') this.journalClosed();
+    else if (judgement?.kind === 'merged') this.journal.awaitMerge(this.handle, judgement.content);
+  }
+
+  private judgeAll(): Promise<Judgement> {
+    this.finalJudgement ??= this.judge(this.overlays ? 'overlay' : 'whole');
+    return this.finalJudgement;
+  }
+
   moved(): void {
     this.record.path = this.state.path;
     this.journal.open();
@@ -127,6 +144,7 @@ export class Save {
 
   /** Call before the file is changed. Returns whether the save had seemed closed. */
   resume(): boolean {
+    this.finalJudgement = undefined;
     if (!this.seemsClosed) return false;
     this.journal.open();
     return true;
@@ -245,6 +263,7 @@ export class Save {
     const { state } = this;
     if (this.outcome || state.settling) return state.settling;
     if (!this.suspicion) return void this.end('finished', () => this.commit());
+    this.journal.released();
     const settled = this.reconcile(this.suspicion).finally(() => {
       state.settling = undefined;
     });
@@ -255,7 +274,7 @@ export class Save {
 
   private async reconcile(suspicion: Suspicion): Promise<void> {
     try {
-      const judgement = await this.judge(this.overlays ? 'overlay' : 'whole');
+      const judgement = await this.judgeAll();
       if (this.outcome) return;
       if (judgement.kind === 'conflict') this.refuse(suspicion.refusal(judgement));
       if (judgement.kind !== 'merged') return this.end('finished', () => this.commit());
@@ -303,7 +322,7 @@ export class Save {
     if (!this.holding && file.size === 0) this.leftEmpty = version;
     if (!actor.runsGit) state.viewOf(this.session).submit(submitted ?? version);
     actor.session.lateConflicts.saved(state.path);
-    if (!this.seemsClosed || record.after?.mode !== after.mode) this.writeRecord(version);
+    if (submitted || !this.seemsClosed || record.after?.mode !== after.mode) this.writeRecord(version);
     if (before) tellOfReplacedLines(this.context, actor, state.path, before, { fd, size: file.size });
     work.note(actor.session, state.path, { before, after, tick: version.tick });
   }

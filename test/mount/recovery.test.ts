@@ -108,6 +108,26 @@ describe('after the daemon is killed', () => {
     expect((await tree.cli('show', 'f', String(version))).stdout).toBe('half\nway\n');
   });
 
+  test.for(['cat ../new > f', 'echo "$(<../new)" > f', '{ head -1 ../new; tail -n +2 ../new; } > f'])(
+    'a stale save by `%s` that has just ended is merged',
+    async (save) => {
+      const tree = await mountedTree({ f: '1\n2\n3\n4\n5\n' });
+      const { pid } = await tree.json('status');
+      const stale = await tree.agent('stale');
+      succeeded(await stale.sh('sed s/1/one/ f > ../new'));
+      succeeded(await tree.run([], 'sed -i s/5/five/ f'));
+      succeeded(await stale.sh(`${save} && kill -KILL ${pid}`));
+      await tree.mount();
+      expect(tree.read('f')).toBe('one\n2\n3\n4\nfive\n');
+      const writes = (await tree.ledger('--session', 'stale')).filter(({ op }) => op === 'write');
+      expect(writes).toMatchObject([{ path: 'f', outcome: 'merged' }]);
+
+      // Its own text still lacks the other change.
+      succeeded(await stale.sh('sed s/3/three/ ../new > f'));
+      await eventually(() => tree.read('f') === 'one\n2\nthree\n4\nfive\n');
+    },
+  );
+
   test('appends that waited are on record as in the file, and can be undone', async () => {
     const tree = await mountedTree({ f: 'old\n' });
     const [saver, a, b] = await Promise.all(['saver', 'a', 'b'].map((name) => tree.agent(name)));
