@@ -6,8 +6,8 @@ import { interleave, median } from './rounds.mjs';
 import { writeSampleTree } from './sample-tree.mjs';
 import { formatNumber } from './tables.mjs';
 
-/** V8 gives memory back in the first seconds of a pause, once. */
-const WINDING_DOWN_SECONDS = 30;
+/** The timers that the last work set run out within this time. */
+const WINDING_DOWN_SECONDS = 5;
 const IDLE_SECONDS = 10;
 const OPERATIONS = `mkdir own/s0/batch; cd own/s0/batch
   for ((n = 0; n < 1000; n++)); do echo one > $n; read -r _ < $n; echo two > $n; echo three >> $n; done
