@@ -36,7 +36,7 @@ const FRESH: Judgement = { kind: 'fresh' };
 
 interface Fit {
   readonly base: Buffer;
-  readonly baseLines: string[];
+  readonly baseLines: readonly string[];
   readonly stale: boolean;
   readonly hunks: Hunk[];
   readonly cost: number;
@@ -181,7 +181,7 @@ export function missesChange(older: Buffer, current: Buffer, content: Buffer, co
 
 /** Which of the lines that `changes` added were in `before` and are not in `after`, as ranges of `before`. */
 export function replacedLines(changes: readonly [Buffer, Buffer][], before: Buffer, after: Buffer): LineRange[] {
-  const linesOf = (content: Buffer): string[] => splitLines(content).lines;
+  const linesOf = (content: Buffer): readonly string[] => splitLines(content).lines;
   const added = new Set(changes.flatMap(([from, to]) => diffLines(linesOf(from), linesOf(to)).flatMap((h) => h.lines)));
   const old = linesOf(before);
   return diffLines(old, linesOf(after))

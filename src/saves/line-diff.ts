@@ -2,6 +2,8 @@ import { diffArrays } from 'diff';
 
 /** After this long a diff gives up, and all between the first and the last difference counts as changed. */
 const DIFF_TIMEOUT_MS = 1000;
+const RECENT_TEXTS = 4;
+const MAX_RECENT_BYTES = 512 * 1024;
 
 /** Lines `from` up to `to` of the old text, counted from 0, became `lines`, which start at `at` in the new one. */
 export interface Hunk {
@@ -13,13 +15,24 @@ export interface Hunk {
 
 /** Text as lines with their ends, one character a byte, so that any encoding passes through unchanged. */
 export interface Lines {
-  readonly lines: string[];
+  readonly lines: readonly string[];
   /** The line end that was lent to a last line that has none, so that it compares like any other. */
   readonly lentEnd: string;
 }
 
+/** A save is judged at each write against the same texts. Most of a diff's time goes into hashing new lines. */
+let recent: { text: string; split: Lines }[] = [];
+
 export function splitLines(content: Buffer): Lines {
-  const lines: string[] = content.toString('latin1').match(/[^\n]*\n|[^\n]+/g) ?? [];
+  const text = content.toString('latin1');
+  if (text.length > MAX_RECENT_BYTES) return splitText(text);
+  const entry = recent.find((known) => known.text === text) ?? { text, split: splitText(text) };
+  recent = [entry, ...recent.filter((other) => other !== entry)].slice(0, RECENT_TEXTS);
+  return entry.split;
+}
+
+function splitText(text: string): Lines {
+  const lines: string[] = text.match(/[^\n]*\n|[^\n]+/g) ?? [];
   const last = lines.at(-1);
   if (last === undefined || last.endsWith('\n')) return { lines, lentEnd: '' };
   const lentEnd = lines.at(-2)?.endsWith('\r\n') ? '\r\n' : '\n';
@@ -34,18 +47,23 @@ export function hunkSize(hunks: readonly Hunk[]): number {
 export function diffLines(before: readonly string[], after: readonly string[]): Hunk[] {
   const hunks: Hunk[] = [];
   let [from, at] = [0, 0];
-  const matches = matchLines(before, after);
-  matches.push([before.length, after.length]);
-  for (const [oldIndex, newIndex] of matches) {
+  const stays = (oldIndex: number, newIndex: number): void => {
     if (oldIndex > from || newIndex > at) hunks.push({ from, to: oldIndex, at, lines: after.slice(at, newIndex) });
-    [from, at] = [oldIndex + 1, newIndex + 1];
-  }
+    from = oldIndex + 1;
+    at = newIndex + 1;
+  };
+  matchLines(before, after, stays);
+  stays(before.length, after.length);
   for (const [index, hunk] of hunks.entries()) slideDown(hunk, before, hunks[index + 1]?.from ?? before.length + 1);
   return hunks;
 }
 
-/** The pairs of indexes of the lines that stay. */
-function matchLines(before: readonly string[], after: readonly string[]): [number, number][] {
+/** Gives, in order, both indexes of each line that stays. */
+function matchLines(
+  before: readonly string[],
+  after: readonly string[],
+  stays: (oldIndex: number, newIndex: number) => void,
+): void {
   const shorter = Math.min(before.length, after.length);
   let [head, tail] = [0, 0];
   while (head < shorter && before[head] === after[head]) head++;
@@ -66,17 +84,16 @@ function matchLines(before: readonly string[], after: readonly string[]): [numbe
     { timeout: DIFF_TIMEOUT_MS },
   );
 
-  const matches = Array.from({ length: head }, (_, index): [number, number] => [index, index]);
+  for (let index = 0; index < head; index++) stays(index, index);
   let [oldAt, newAt] = [0, 0];
   for (const { added, removed, count } of changes ?? []) {
     for (let step = 0; !added && !removed && step < count; step++) {
-      matches.push([oldIndexes[oldAt + step] as number, newIndexes[newAt + step] as number]);
+      stays(oldIndexes[oldAt + step] as number, newIndexes[newAt + step] as number);
     }
     if (!added) oldAt += count;
     if (!removed) newAt += count;
   }
-  for (let left = tail; left > 0; left--) matches.push([before.length - left, after.length - left]);
-  return matches;
+  for (let left = tail; left > 0; left--) stays(before.length - left, after.length - left);
 }
 
 /** Among repeated lines one change can be told in several places. Taking the last makes equal changes look equal. */
