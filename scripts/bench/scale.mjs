@@ -6,8 +6,6 @@ import { interleave, median } from './rounds.mjs';
 import { writeSampleTree } from './sample-tree.mjs';
 import { formatNumber } from './tables.mjs';
 
-/** The timers that the last work set run out within this time. */
-const WINDING_DOWN_SECONDS = 5;
 const IDLE_SECONDS = 10;
 const OPERATIONS = `mkdir own/s0/batch; cd own/s0/batch
   for ((n = 0; n < 1000; n++)); do echo one > $n; read -r _ < $n; echo two > $n; echo three >> $n; done
@@ -55,10 +53,13 @@ export async function measureScale(workspace, { rounds, size }) {
     return trees[name].shell.run(OPERATIONS);
   });
 
-  await sleep(WINDING_DOWN_SECONDS * 1000);
-  const busy = cpuTime(pid);
-  await sleep(IDLE_SECONDS * 1000);
-  const idle = (cpuTime(pid) - busy) / IDLE_SECONDS;
+  await untilQuiet(pid);
+  // Now and then the kernel drops files from its cache, and the daemon must take note.
+  const { idle } = await interleave(rounds, ['idle'], async () => {
+    const busy = cpuTime(pid);
+    await sleep(IDLE_SECONDS * 1000);
+    return (cpuTime(pid) - busy) / IDLE_SECONDS;
+  });
 
   const empty = workspace.folder('empty');
   await workspace.mount(empty);

@@ -10,6 +10,8 @@ const BYSTANDER = fileURLToPath(new URL('bystander.mjs', import.meta.url));
 
 /** A pause shorter than this, in milliseconds, is no stall. The scheduler alone can cause several. */
 export const STALL = 25;
+/** A virtual machine may stand still for some 30 ms at a time while it gives freed memory back to its host. */
+const FREEING_MS = 6000;
 
 /** The longest that an append to the file `bystander` in `shell` took while `action` ran. */
 export async function longestPause(workspace, shell, action) {
@@ -54,7 +56,7 @@ export async function measureStalls(workspace, { rounds, size }) {
       await below[name].run(underneath);
       const pause = await longestPause(workspace, bystander, async () => durations[name].push(await slow.run(timed)));
       await slow.run('rm work/*');
-      await places[name].settle();
+      await Promise.all([places[name].settle(), sleep(FREEING_MS)]);
       return pause;
     });
     figures.push(
