@@ -1,11 +1,11 @@
 import { spawn } from 'node:child_process';
 import { once } from 'node:events';
-import { readFileSync } from 'node:fs';
 import { setTimeout as sleep } from 'node:timers/promises';
 import { fileURLToPath } from 'node:url';
 import { UserError } from '../common/errors.js';
 import type { MountOptions, StartupReport } from '../daemon/launch.js';
 import { ask } from './control.js';
+import { daemonProcess } from './daemon-process.js';
 import { mountStateOf, type Tree } from './tree.js';
 
 export type Mounted = Extract<StartupReport, { pid: number }>;
@@ -46,17 +46,7 @@ export async function unmountTree(tree: Tree, force: boolean): Promise<void> {
   // Only a daemon can put interrupted saves back.
   if (tree.mount === 'dead') await mountTree({ root: tree.root });
   const { pid } = ask(tree.root, 'unmount', { force });
-  while (hasThreadsLeft(pid)) await sleep(5);
+  while (daemonProcess(pid).life !== 'ended') await sleep(5);
   // The daemon could not unmount. Trying again here gives the reason.
   if (mountStateOf(tree.root) === 'dead') (await import('../fuse/fusermount.js')).unmountFuse(tree.root);
-}
-
-/** A process shows as ended once its first thread has, while the others may still hold the lock and the ledger. */
-function hasThreadsLeft(pid: number): boolean {
-  try {
-    const status = readFileSync(`/proc/${pid}/status`, 'latin1');
-    return !(/^State:\s+Z/m.test(status) && /^Threads:\s+1$/m.test(status));
-  } catch {
-    return false;
-  }
 }

@@ -2,6 +2,7 @@ import { existsSync, readFileSync, writeFileSync } from 'node:fs';
 import { createRequire } from 'node:module';
 import { UserError } from '../common/errors.js';
 import { isWithin } from '../common/paths.js';
+import { daemonProcess } from './daemon-process.js';
 
 // A killed daemon cannot end while one of its threads is inside a notification that waits for an unanswered request.
 // The connection then stays open, and whatever touches the mount hangs. Only an abort ends that.
@@ -24,15 +25,10 @@ export function abortStuckMounts(path: string): void {
   }
 }
 
-/** Its first thread has ended, and another has not. */
 function isStuckDaemon(pid: number): boolean {
-  try {
-    const status = readFileSync(`/proc/${pid}/status`, 'latin1');
-    // In another PID namespace the number is some other process's.
-    return status.startsWith('Name:\twritefence') && /^State:\s+Z/m.test(status) && !/^Threads:\s+1$/m.test(status);
-  } catch {
-    return false;
-  }
+  const { name, life } = daemonProcess(pid);
+  // In another PID namespace the number is some other process's.
+  return life === 'lingers' && name.startsWith('writefence');
 }
 
 function abort(control: string): boolean {

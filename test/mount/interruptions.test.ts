@@ -7,6 +7,7 @@ import { execAsRoot, mountWithSmallDisk } from '../support/root.js';
 import { eventually, exec, mountedTree, scratchTree, succeeded } from '../support/tree.js';
 
 const stateOf = (pid) => /^State:\s+(\w)/m.exec(readFileSync(`/proc/${pid}/status`, 'latin1'))[1];
+const untilEnded = (pid) => eventually(() => !existsSync(`/proc/${pid}`) || stateOf(pid) === 'Z');
 
 /** Starts a save of `f` that never ends. */
 async function beginSave(tree, content = 'echo half; echo way') {
@@ -26,7 +27,7 @@ test('no save begins once a daemon that is stopping has finished the last ones',
   process.kill(pid, 'SIGTERM');
   const { stderr } = await writer.finally(() => ledger.close());
   expect(stderr).toMatch(/ f: .*not connected/);
-  await eventually(() => !existsSync(`/proc/${pid}`) || stateOf(pid) === 'Z');
+  await untilEnded(pid);
   expect(tree.read('f')).toBe('old\n');
 });
 
@@ -183,7 +184,7 @@ test('a shutdown that puts a save back keeps every append made meanwhile', async
   const appending = appender.sh(`for n in {1..40}; do echo $n >> ${tree.path('f')} && echo $n; sleep 0.05; done`);
   process.kill(pid, 'SIGTERM');
   const { stdout } = await appending;
-  await eventually(() => !existsSync(`/proc/${pid}`) || stateOf(pid) === 'Z');
+  await untilEnded(pid);
   expect(stdout).not.toBe('');
   expect(tree.read('f')).toBe(`old\n${stdout}`);
 });
@@ -201,7 +202,7 @@ test('a shutdown lets the commit under way finish, starts no other, and leaves t
   writeFileSync(join(tree.base, 'stopping'), '');
   succeeded(await first);
   expect((await second).code).not.toBe(0);
-  await eventually(() => !existsSync(`/proc/${pid}`) || stateOf(pid) === 'Z');
+  await untilEnded(pid);
   const { stdout } = succeeded(await tree.sh('git log -1 --format=%s; git status --short; find .git -name "*.lock"'));
   expect(stdout).toBe('first\n M b\n');
 });
