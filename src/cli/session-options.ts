@@ -1,6 +1,6 @@
 import type { Command } from 'commander';
 import { type Tree, treePattern } from '../client/tree.js';
-import type { SessionSpec } from '../daemon/protocol.js';
+import type { SessionSpec } from '../control/protocol.js';
 
 /** The options that describe a named session, for `run` and `attach`. They parse to a `SessionSpec`. */
 export function addSessionOptions(command: Command): Command {

@@ -1,6 +1,6 @@
 import { existsSync } from 'node:fs';
 import { usageError } from '../common/errors.js';
-import type { ReplyOf, SessionSpec } from '../daemon/protocol.js';
+import type { ReplyOf, SessionSpec } from '../control/protocol.js';
 import { ask } from './control.js';
 import { ensureMounted } from './lifecycle.js';
 import { standsUnderneath, type Tree } from './tree.js';

@@ -1,6 +1,6 @@
 import { usageError } from '../common/errors.js';
 import { someOf } from '../common/text.js';
-import type { ReplyOf } from '../daemon/protocol.js';
+import type { ReplyOf } from '../control/protocol.js';
 import { ask } from './control.js';
 import { type Tree, treePath } from './tree.js';
 

@@ -8,7 +8,7 @@ import {
   type OperationName,
   type ReplyOf,
   type RequestOf,
-} from '../daemon/protocol.js';
+} from '../control/protocol.js';
 import { isDisconnected } from './tree.js';
 
 /** Asks the daemon of the tree mounted at `root`, as the calling process's session. */

@@ -3,7 +3,7 @@ import { once } from 'node:events';
 import { setTimeout as sleep } from 'node:timers/promises';
 import { fileURLToPath } from 'node:url';
 import { UserError } from '../common/errors.js';
-import type { MountOptions, StartupReport } from '../daemon/launch.js';
+import type { MountOptions, StartupReport } from '../control/launch.js';
 import { ask } from './control.js';
 import { daemonProcess } from './daemon-process.js';
 import { mountStateOf, type Tree } from './tree.js';
@@ -12,7 +12,7 @@ export type Mounted = Extract<StartupReport, { pid: number }>;
 
 /** Starts a daemon for the tree and returns when it serves. Recovers a dead mount; of two starts at once, one daemon stays. */
 export async function mountTree(options: MountOptions): Promise<Mounted> {
-  const { DAEMON_FLAGS, daemonEnvironment } = await import('../daemon/launch.js');
+  const { DAEMON_FLAGS, daemonEnvironment } = await import('../control/launch.js');
   const script = fileURLToPath(new URL('../daemon/main.js', import.meta.url));
   const daemon = spawn(process.execPath, [...DAEMON_FLAGS, script, JSON.stringify(options)], {
     cwd: '/',

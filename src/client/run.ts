@@ -2,7 +2,7 @@ import { type ChildProcess, spawn } from 'node:child_process';
 import { constants } from 'node:os';
 import { codeOf, Exit, messageOf } from '../common/errors.js';
 import { formatNotice } from '../common/notice-text.js';
-import type { Notice, SessionSpec } from '../daemon/protocol.js';
+import type { Notice, SessionSpec } from '../control/protocol.js';
 import { ask } from './control.js';
 import { isInForeground, suspendWith } from './job-control.js';
 import { ensureMounted } from './lifecycle.js';

@@ -1,4 +1,4 @@
-import type { SessionSpec } from '../daemon/protocol.js';
+import type { SessionSpec } from '../control/protocol.js';
 import { writeStamp } from '../linux/stamp.js';
 import { ask } from './control.js';
 

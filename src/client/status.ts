@@ -1,4 +1,4 @@
-import type { Status } from '../daemon/protocol.js';
+import type { Status } from '../control/protocol.js';
 import { ask } from './control.js';
 import type { Tree } from './tree.js';
 

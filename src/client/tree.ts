@@ -2,7 +2,7 @@ import { existsSync, readFileSync, readlinkSync, realpathSync, statSync } from '
 import { dirname, isAbsolute, join, relative, resolve } from 'node:path';
 import { codeOf, messageOf, usageError } from '../common/errors.js';
 import { isWithin } from '../common/paths.js';
-import { CONFIG_FILE, CONTROL_FOLDER } from '../daemon/protocol.js';
+import { CONFIG_FILE, CONTROL_FOLDER } from '../control/protocol.js';
 import { abortStuckMounts } from './stuck-mounts.js';
 
 /** `dead`: still mounted, but its daemon is gone. */

@@ -1,4 +1,4 @@
-import type { Notice } from '../daemon/protocol.js';
+import type { Notice } from '../control/protocol.js';
 import { printable } from './text.js';
 
 /** `line 3`, or `lines 3-5, 9` */

@@ -1,12 +1,12 @@
 import { Exit, exitCodeOf, messageOf, UserError } from '../common/errors.js';
 import { formatNotices } from '../common/notice-text.js';
 import { someOf } from '../common/text.js';
+import type { ControlReply, OperationName, ReplyOf, RequestOf } from '../control/protocol.js';
 import { SystemError } from '../linux/libc.js';
 import type { ControlService } from '../overlay/virtual-files.js';
 import type { Actor } from '../sessions/callers.js';
 import type { Fence } from './fence.js';
 import { inquiries } from './inquiries.js';
-import type { ControlReply, OperationName, ReplyOf, RequestOf } from './protocol.js';
 import { parseRequest } from './request-shapes.js';
 import { rightsOperations } from './rights-operations.js';
 import { sessionOperations } from './session-operations.js';

@@ -1,6 +1,7 @@
 import { messageOf } from '../common/errors.js';
 import type { StateFolder } from '../common/state-folder.js';
 import { atMost } from '../common/wait.js';
+import { CONFIG_FILE } from '../control/protocol.js';
 import { Features } from '../fuse/handshake.js';
 import { Notifier } from '../fuse/notifier.js';
 import { GitGuard } from '../git/guard.js';
@@ -28,7 +29,6 @@ import type { HelperJobs } from './helper-thread.js';
 import { LedgerKeeper } from './ledger-keeper.js';
 import type { LedgerJobs } from './ledger-thread.js';
 import type { Log } from './log.js';
-import { CONFIG_FILE } from './protocol.js';
 import { sessionEnded } from './session-end.js';
 import type { Thread } from './thread.js';
 import { underneathListener } from './underneath-changes.js';

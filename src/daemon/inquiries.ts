@@ -1,5 +1,6 @@
 import { isWithin } from '../common/paths.js';
 import { patiently } from '../common/wait.js';
+import type { Holders, PathVerdict, SessionInfo } from '../control/protocol.js';
 import { isSameParty } from '../policy/commit-rights.js';
 import { denyGitFile } from '../policy/git-files.js';
 import { isInGitFolder } from '../policy/names.js';
@@ -7,7 +8,6 @@ import { type Denial, holds } from '../policy/write-rights.js';
 import type { Session } from '../sessions/session.js';
 import type { Handlers } from './control.js';
 import type { Fence } from './fence.js';
-import type { Holders, PathVerdict, SessionInfo } from './protocol.js';
 
 const MAX_LISTED = 1000;
 

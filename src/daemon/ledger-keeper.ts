@@ -1,8 +1,8 @@
 import { messageOf } from '../common/errors.js';
+import type { Collected } from '../control/protocol.js';
 import type { CollectJob } from '../ledger/collect.js';
 import { MIB, type Settings } from '../policy/settings.js';
 import type { LedgerJobs } from './ledger-thread.js';
-import type { Collected } from './protocol.js';
 import type { Thread } from './thread.js';
 
 const PAUSE_MS = 250;

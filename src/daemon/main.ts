@@ -2,10 +2,10 @@ import { existsSync } from 'node:fs';
 import { join } from 'node:path';
 import { Exit, exitCodeOf, messageOf } from '../common/errors.js';
 import { stateFolderOf } from '../common/state-folder.js';
+import type { MountOptions, StartupReport } from '../control/launch.js';
+import { CONFIG_FILE } from '../control/protocol.js';
 import type { HelperJobs } from './helper-thread.js';
-import type { MountOptions, StartupReport } from './launch.js';
 import type { LedgerJobs } from './ledger-thread.js';
-import { CONFIG_FILE } from './protocol.js';
 import { Thread } from './thread.js';
 
 // The daemon's entry. It starts its threads first, so that they load while the rest of it does.

@@ -1,5 +1,5 @@
 import { messageOf, usageError } from '../common/errors.js';
-import type { OperationName, RequestOf } from './protocol.js';
+import type { OperationName, RequestOf } from '../control/protocol.js';
 
 // Checked by hand, since loading zod on the serving thread would slow every mount.
 

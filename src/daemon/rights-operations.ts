@@ -1,6 +1,7 @@
 import { Exit, UserError, usageError } from '../common/errors.js';
 import { isWithin } from '../common/paths.js';
 import { shellWord } from '../common/text.js';
+import { CONFIG_FILE } from '../control/protocol.js';
 import { isFolder } from '../linux/stat.js';
 import { PatternSet } from '../policy/patterns.js';
 import { holds, isDeclaredFor, mayWriteAtAll } from '../policy/write-rights.js';
@@ -8,7 +9,6 @@ import type { Session } from '../sessions/session.js';
 import type { Handlers } from './control.js';
 import type { Fence } from './fence.js';
 import { describeSession } from './inquiries.js';
-import { CONFIG_FILE } from './protocol.js';
 
 const MAX_LABEL_LENGTH = 200;
 

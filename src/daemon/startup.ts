@@ -16,11 +16,11 @@ import { messageOf, UserError, usageError } from '../common/errors.js';
 import { isWithin } from '../common/paths.js';
 import type { StateFolder } from '../common/state-folder.js';
 import { someOf } from '../common/text.js';
+import type { MountOptions, StartupReport } from '../control/launch.js';
+import { CONFIG_FILE } from '../control/protocol.js';
 import * as sys from '../linux/files.js';
 import { allProcesses, processName } from '../linux/processes.js';
 import { MAX_CONFIG_BYTES } from '../policy/settings.js';
-import type { MountOptions, StartupReport } from './launch.js';
-import { CONFIG_FILE } from './protocol.js';
 
 // What is checked and prepared before anything is mounted.
 

@@ -1,6 +1,6 @@
 import { baseName, childPath, parentPath } from '../common/paths.js';
 import { type Attempt, Memo, Wait } from '../common/wait.js';
-import type { Waiter } from '../daemon/protocol.js';
+import type { Waiter } from '../control/protocol.js';
 import type { Operation } from '../ledger/record.js';
 import { Refused } from '../ledger/recorder.js';
 import { Errno } from '../linux/libc.js';

@@ -1,5 +1,5 @@
 import { atMost } from '../common/wait.js';
-import type { Waiter } from '../daemon/protocol.js';
+import type { Waiter } from '../control/protocol.js';
 import type { Session } from '../sessions/session.js';
 import type { GitCommandLine, LaneName } from './command-line.js';
 import { finishCommitted } from './committed-work.js';

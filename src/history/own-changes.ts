@@ -1,5 +1,5 @@
 import { type Content, UNDERNEATH } from '../ledger/record.js';
-import { mergeLines } from '../saves/merge.js';
+import { mergeLines } from '../text/merge.js';
 import { type Contents, NOT_KEPT } from './contents.js';
 import { type FileState, isLinkMode, sameState } from './disk.js';
 import type { Edit, FileEvent } from './lineage.js';

@@ -2,7 +2,7 @@ import { randomBytes } from 'node:crypto';
 import { ask } from '../client/control.js';
 import { enterSession } from '../client/session.js';
 import { Exit, UserError } from '../common/errors.js';
-import { CONFIG_FILE, type PathVerdict } from '../daemon/protocol.js';
+import { CONFIG_FILE, type PathVerdict } from '../control/protocol.js';
 import { describeRefusals, verdictsOn } from '../review/check.js';
 import { type TreeChanges, writeChanges } from './tree-writer.js';
 

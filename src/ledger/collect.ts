@@ -2,7 +2,7 @@ import { copyFileSync, lstatSync, opendirSync, renameSync, rmSync } from 'node:f
 import { dirname, join } from 'node:path';
 import { FILE_CLOCK_SLACK_SECONDS } from '../common/clock.js';
 import { blobFileName } from '../common/state-folder.js';
-import type { Collected } from '../daemon/protocol.js';
+import type { Collected } from '../control/protocol.js';
 import { type Limits, MIB } from '../policy/settings.js';
 import type { Connection } from './database.js';
 import { openSaves } from './open-saves.js';

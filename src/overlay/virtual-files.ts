@@ -1,5 +1,5 @@
 import { type Attempt, Memo } from '../common/wait.js';
-import { CONTROL_FOLDER, MAX_REQUEST_BYTES } from '../daemon/protocol.js';
+import { CONTROL_FOLDER, MAX_REQUEST_BYTES } from '../control/protocol.js';
 import { type Call, type Handlers, type ListedEntry, OpenFlag } from '../fuse/operations.js';
 import { type Entry, type HandleId, type NodeId, ROOT_ID } from '../fuse/wire.js';
 import { Errno, SystemError } from '../linux/libc.js';

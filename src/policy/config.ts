@@ -1,6 +1,6 @@
 import { z } from 'zod';
 import { messageOf, usageError } from '../common/errors.js';
-import { CONFIG_FILE } from '../daemon/protocol.js';
+import { CONFIG_FILE } from '../control/protocol.js';
 import { checkPatternCount, PatternSet } from './patterns.js';
 import { type Config, DEFAULT_CONFIG, MAX_CONFIG_BYTES } from './settings.js';
 

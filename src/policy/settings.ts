@@ -1,4 +1,4 @@
-import type { Mode, SessionSpec } from '../daemon/protocol.js';
+import type { Mode, SessionSpec } from '../control/protocol.js';
 import { PatternSet } from './patterns.js';
 
 export const MAX_CONFIG_BYTES = 256 * 1024;

@@ -1,6 +1,6 @@
 import { parentPath } from '../common/paths.js';
 import { shellWord, someOf } from '../common/text.js';
-import { CONFIG_FILE } from '../daemon/protocol.js';
+import { CONFIG_FILE } from '../control/protocol.js';
 import { databaseOf, scratchOrigins } from './names.js';
 import type { PatternSet } from './patterns.js';
 import type { Settings } from './settings.js';

@@ -1,4 +1,4 @@
-import type { Holders } from '../daemon/protocol.js';
+import type { Holders } from '../control/protocol.js';
 import { formatDuration } from './page/format.js';
 
 /** The answer of `who`. */

@@ -1,6 +1,6 @@
 import type { TreeStatus } from '../client/status.js';
 import { printable } from '../common/text.js';
-import type { SessionInfo, Status } from '../daemon/protocol.js';
+import type { SessionInfo, Status } from '../control/protocol.js';
 import { formatDuration } from './page/format.js';
 
 const LINES_PER_CELL = 5;

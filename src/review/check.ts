@@ -2,7 +2,7 @@ import { ask } from '../client/control.js';
 import { type Tree, treePath } from '../client/tree.js';
 import { usageError } from '../common/errors.js';
 import { isWithin } from '../common/paths.js';
-import { MAX_REQUEST_BYTES, type PathVerdict } from '../daemon/protocol.js';
+import { MAX_REQUEST_BYTES, type PathVerdict } from '../control/protocol.js';
 import { Repository } from './repository.js';
 
 export type Action = 'write' | 'commit';

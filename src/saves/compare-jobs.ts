@@ -1,6 +1,6 @@
 import { closeSync, openSync, readSync } from 'node:fs';
+import { conflict, type LineRange } from '../text/merge-result.js';
 import { type Candidate, type Judgement, judgeSave, missesChange, replacedLines, type Submission } from './judge.js';
-import { conflict, type LineRange } from './merge-result.js';
 
 // The comparisons of contents, as they run on the helper thread.
 

@@ -3,7 +3,7 @@ import { Refused } from '../ledger/recorder.js';
 import { O_ACCMODE, O_APPEND, O_TRUNC, O_WRONLY } from '../linux/files.js';
 import { Errno } from '../linux/libc.js';
 import { type CallingProcess, isShell } from '../sessions/callers.js';
-import { isBinary } from './binary.js';
+import { isBinary } from '../text/binary.js';
 import type { SaveContext } from './context.js';
 import { deferAppend } from './deferred-appends.js';
 import type { FileState, Version } from './file-state.js';

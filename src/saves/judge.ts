@@ -1,7 +1,7 @@
-import { isBinary } from './binary.js';
-import { diffLines, type Hunk, hunkSize, splitLines } from './line-diff.js';
-import { findClash, mergeLines, rangeOf } from './merge.js';
-import { conflict, type LineRange, type Merge } from './merge-result.js';
+import { isBinary } from '../text/binary.js';
+import { diffLines, type Hunk, hunkSize, splitLines } from '../text/line-diff.js';
+import { findClash, mergeLines, rangeOf } from '../text/merge.js';
+import { conflict, type LineRange, type Merge } from '../text/merge-result.js';
 
 /** A content that the save may have been made from. */
 export interface Candidate {

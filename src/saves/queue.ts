@@ -1,6 +1,6 @@
 import { now } from '../common/clock.js';
 import { type Attempt, atMost, Memo, Signal, Wait } from '../common/wait.js';
-import type { Waiter } from '../daemon/protocol.js';
+import type { Waiter } from '../control/protocol.js';
 import { O_ACCMODE, O_RDONLY } from '../linux/files.js';
 import type { Settings } from '../policy/settings.js';
 import type { Actor } from '../sessions/callers.js';

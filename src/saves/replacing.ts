@@ -4,7 +4,7 @@ import type { Refusal } from '../ledger/recorder.js';
 import { readStart } from '../linux/files.js';
 import { Errno, SystemError } from '../linux/libc.js';
 import type { Actor } from '../sessions/callers.js';
-import { BINARY_PROBE_BYTES, isBinary } from './binary.js';
+import { BINARY_PROBE_BYTES, isBinary } from '../text/binary.js';
 import type { SaveContext } from './context.js';
 import type { FileState } from './file-state.js';
 import { Suspicion } from './suspicion.js';

@@ -6,11 +6,11 @@ import { Errno } from '../linux/libc.js';
 import { processDetails } from '../linux/processes.js';
 import { MIB } from '../policy/settings.js';
 import type { Actor, CallingProcess } from '../sessions/callers.js';
+import { type Conflict, conflict, type Merge } from '../text/merge-result.js';
 import type { JudgeJob, Source } from './compare-jobs.js';
 import type { SaveContext } from './context.js';
 import type { FileState, Sighting, Version, View } from './file-state.js';
 import type { Judgement } from './judge.js';
-import { type Conflict, conflict, type Merge } from './merge-result.js';
 import { editsWhatItSaw, tornBy } from './unread-work.js';
 
 // A read plainly fed a save if no model can have come between them. These are the three signs.

@@ -1,6 +1,6 @@
 import { now } from '../common/clock.js';
 import { isWithin } from '../common/paths.js';
-import type { Notice } from '../daemon/protocol.js';
+import type { Notice } from '../control/protocol.js';
 import type { Session } from './session.js';
 
 const KEPT_PER_SESSION = 200;

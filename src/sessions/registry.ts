@@ -1,6 +1,6 @@
 import { now } from '../common/clock.js';
 import { UserError, usageError } from '../common/errors.js';
-import type { SessionSpec } from '../daemon/protocol.js';
+import type { SessionSpec } from '../control/protocol.js';
 import { allProcesses, ExitWatch, isRunning } from '../linux/processes.js';
 import { readStamp, UNSTAMPED } from '../linux/stamp.js';
 import { PatternSet } from '../policy/patterns.js';

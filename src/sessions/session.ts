@@ -1,5 +1,5 @@
 import { now } from '../common/clock.js';
-import type { Claim } from '../daemon/protocol.js';
+import type { Claim } from '../control/protocol.js';
 import { PatternSet } from '../policy/patterns.js';
 import type { Subject } from '../policy/write-rights.js';
 import { LateConflicts } from './late-conflicts.js';

@@ -1,5 +1,5 @@
 import { printable, someOf } from '../common/text.js';
-import type { SessionInfo, Status } from '../daemon/protocol.js';
+import type { SessionInfo, Status } from '../control/protocol.js';
 
 const SHOWN = 20;
 

@@ -2,7 +2,7 @@ import { existsSync, readdirSync, rmSync, writeFileSync } from 'node:fs';
 import { join } from 'node:path';
 import { baseName } from '../common/paths.js';
 import { someOf } from '../common/text.js';
-import { CONFIG_FILE } from '../daemon/protocol.js';
+import { CONFIG_FILE } from '../control/protocol.js';
 import { readIfPresent, type Step } from './file-edits.js';
 import { askGit } from './programs.js';
 

@@ -6,7 +6,7 @@ import { messageOf } from '../common/errors.js';
 import { isWithin } from '../common/paths.js';
 import { type StateFolder, stateFolderAt, stateFolderOf } from '../common/state-folder.js';
 import { plural, shellWord } from '../common/text.js';
-import { CONFIG_FILE } from '../daemon/protocol.js';
+import { CONFIG_FILE } from '../control/protocol.js';
 import { readIfPresent } from './file-edits.js';
 import { type Checks, ok, problem, type Verdict, warning } from './finding.js';
 

@@ -1,8 +1,8 @@
 import fc from 'fast-check';
 import { describe, expect, test } from 'vitest';
 import { judgeSave, replacedLines } from '../../src/saves/judge.js';
-import { diffLines } from '../../src/saves/line-diff.js';
-import { mergeLines } from '../../src/saves/merge.js';
+import { diffLines } from '../../src/text/line-diff.js';
+import { mergeLines } from '../../src/text/merge.js';
 
 const bytes = (text) => Buffer.from(text, 'latin1');
 const seeded = { seed: 7, numRuns: 300 };

@@ -5,7 +5,7 @@ import { ask } from '../../client/control.js';
 import { treePattern } from '../../client/tree.js';
 import { usageError } from '../../common/errors.js';
 import { someOf } from '../../common/text.js';
-import type { SessionInfo, SessionSpec } from '../../daemon/protocol.js';
+import type { SessionInfo, SessionSpec } from '../../control/protocol.js';
 import { defineReport, treeOf } from '../define.js';
 import { report, warn } from '../output.js';
 import { addSessionOptions, sessionSpecOf } from '../session-options.js';

@@ -3,7 +3,7 @@ import { join } from 'node:path';
 import type { Tree } from '../../client/tree.js';
 import { usageError } from '../../common/errors.js';
 import { someOf } from '../../common/text.js';
-import { CONFIG_FILE } from '../../daemon/protocol.js';
+import { CONFIG_FILE } from '../../control/protocol.js';
 import { parseConfig } from '../../policy/config.js';
 import type { Config } from '../../policy/settings.js';
 import type { Task } from '../task.js';
