@@ -36,7 +36,7 @@ export function controlService(fence: Fence, shutDown: () => void): ControlServi
       if (uid !== 0 && uid !== process.geteuid?.())
         throw new UserError('only the user who mounted the tree can unmount it');
       // A command may mount the tree for a session of its own, end that session, and unmount.
-      if (session.named && (session.live || session.parent || session.starter !== caller.pid)) {
+      if (!session.traits.isUser && (session.live || session.parent || session.starter !== caller.pid)) {
         throw new UserError(`the session ${session.name} cannot unmount the tree. Ask the user to`);
       }
       const live = [...fence.sessions.live.keys()];

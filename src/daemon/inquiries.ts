@@ -21,7 +21,7 @@ export function describeSession(fence: Fence, session: Session): SessionInfo {
   const unfinished = unfinishedOf(fence, session);
   return {
     name,
-    kind: session.named ? 'named' : 'guest',
+    kind: session.traits.isRegistered ? 'named' : 'guest',
     live,
     label,
     role,

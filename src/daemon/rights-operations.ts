@@ -3,6 +3,7 @@ import { isWithin } from '../common/paths.js';
 import { shellWord } from '../common/text.js';
 import { CONFIG_FILE } from '../control/protocol.js';
 import { isFolder } from '../linux/stat.js';
+import { isSameParty } from '../policy/commit-rights.js';
 import { PatternSet } from '../policy/patterns.js';
 import { holds, isDeclaredFor, mayWriteAtAll } from '../policy/write-rights.js';
 import type { Session } from '../sessions/session.js';
@@ -32,7 +33,7 @@ export function rightsOperations(fence: Fence): Handlers<'claim' | 'release' | '
       !mayWriteAtAll(session, settings) ||
       widens ||
       beyondParent ||
-      (session.named && path === CONFIG_FILE && !isOwn)
+      (!session.traits.isUser && path === CONFIG_FILE && !isOwn)
     ) {
       const grant = `writefence grant ${shellWord(session.name)} ${shellWord(shown)}`;
       throw new UserError(`${session.name} may not claim ${shown}. Ask the user to run: ${grant}`, Exit.conflict);
@@ -81,12 +82,12 @@ export function rightsOperations(fence: Fence): Handlers<'claim' | 'release' | '
 
     release({ session: caller }, { paths, session: name }) {
       const session = name === undefined ? caller : liveSession(name);
-      if (caller.named && !session.lineage.includes(caller))
+      if (!caller.traits.isUser && !session.lineage.includes(caller))
         throw new UserError('only a guest may release for another session');
       const wanted = paths && new PatternSet(paths.map((path) => `./${path}`));
       const isWanted = (path: string): boolean => wanted?.matches(path) ?? true;
       // A person who edits in one window may release in another.
-      const parties = session.named || name !== undefined ? [session] : work.sessions().filter(({ named }) => !named);
+      const parties = name === undefined ? work.sessions().filter((other) => isSameParty(other, session)) : [session];
       const released = new Set(session.claims.map(({ path }) => path).filter(isWanted));
       for (const party of parties) {
         for (const path of [...work.pathsOf(party)].filter(isWanted)) {
@@ -100,7 +101,7 @@ export function rightsOperations(fence: Fence): Handlers<'claim' | 'release' | '
     },
 
     grant({ session: caller }, { session: name, patterns }) {
-      if (caller.named) throw new UserError('a named session cannot grant. Ask the user to run this command');
+      if (!caller.traits.isUser) throw new UserError('a named session cannot grant. Ask the user to run this command');
       const session = liveSession(name);
       if (patterns.some((pattern) => pattern.startsWith('!')))
         throw usageError('a grant cannot exclude: use `writefence revoke`');
@@ -120,7 +121,7 @@ export function rightsOperations(fence: Fence): Handlers<'claim' | 'release' | '
 
     revoke({ session: caller }, { session: name, patterns }) {
       const session = liveSession(name);
-      if (caller.named && !session.lineage.includes(caller))
+      if (!caller.traits.isUser && !session.lineage.includes(caller))
         throw new UserError('only a guest may revoke for another session');
       const revoked = new PatternSet(patterns);
       const claims = session.claims.filter(({ path }) => !revoked.matches(path));

@@ -10,7 +10,7 @@ import type { Fence } from './fence.js';
 export function sessionEnded(fence: Fence, session: Session): void {
   fence.work.releaseAll(session);
   fence.endedReaders.ended(session);
-  if (!session.named) return;
+  if (!session.traits.isRegistered) return;
   // A session is also found ended in the middle of another's request, and that must not see the tree change.
   const tidying = Promise.resolve().then(async () => {
     if (!fence.sessions.live.has(session.name)) fence.saves.letGo(session);

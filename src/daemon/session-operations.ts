@@ -17,8 +17,7 @@ function resolvePid({ process: caller }: Actor, pid: number): number | undefined
 }
 
 function startedBy({ session, process: caller }: Actor): Session {
-  if (!session.named || session.starter !== caller.pid)
-    throw usageError('only the process that started a session may do that');
+  if (session.starter !== caller.pid) throw usageError('only the process that started a session may do that');
   return session;
 }
 
@@ -48,7 +47,7 @@ export function sessionOperations(fence: Fence): Handlers<'start' | 'launched' |
   const { sessions, callers, saves, recorder } = fence;
   return {
     start({ session: parent, process: caller }, spec) {
-      const { name, stamp } = sessions.start(spec, caller.pid, parent.named ? parent : undefined);
+      const { name, stamp } = sessions.start(spec, caller.pid, parent.traits.isRegistered ? parent : undefined);
       return { name, stamp };
     },
 
@@ -72,7 +71,7 @@ export function sessionOperations(fence: Fence): Handlers<'start' | 'launched' |
       if (pid === undefined || !isRunning(pid)) throw usageError(`there is no process ${asked}`);
       const parent = callers.namedSessionOf(pid);
       const isOwn = actor.uid === 0 || actor.uid === Number.parseInt(processStatus(pid)?.('Uid') ?? '', 10);
-      if (!isOwn || pid === process.pid || (actor.session.named && !parent?.lineage.includes(actor.session))) {
+      if (!isOwn || pid === process.pid || (!actor.session.traits.isUser && !parent?.lineage.includes(actor.session))) {
         throw new UserError(`the process ${asked} is not ${actor.session.name}'s to attach`);
       }
       const session = sessions.start(spec, pid, parent);

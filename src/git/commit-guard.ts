@@ -31,7 +31,7 @@ export class CommitGuard {
   /** Why the session's commit may not hold the path. What `brought` in comes with the merge or rebase under way. */
   private denial(session: Session, path: string, brought = false): Denial | undefined {
     const { work, settings } = this.context;
-    const marks = work.of(path, session).filter((mark) => !brought || mark.session.named);
+    const marks = work.of(path, session).filter((mark) => !brought || mark.session.traits.hasOwnIndex);
     const denial = denyCommit(session, path, marks, settings, now());
     return brought && !denial?.other ? undefined : denial;
   }
@@ -50,7 +50,7 @@ export class CommitGuard {
     const named = (command?.args ?? []).map((arg) => normalize(arg).replace(/^(?:\.\.\/)+/, ''));
     for (const { path } of differences) {
       const marks = work.of(repository.treePath(path));
-      const onlyGuests = marks.length > 0 && marks.every((mark) => !mark.session.named);
+      const onlyGuests = marks.length > 0 && marks.every((mark) => !mark.session.traits.hasOwnIndex);
       const isNamed = (name: string): boolean => path === name || path.endsWith(`/${name}`);
       if (onlyGuests && named.some(isNamed) && isDeclaredFor(session, repository.treePath(path), settings)) {
         work.handOver(repository.treePath(path), session);
@@ -88,7 +88,7 @@ export class CommitGuard {
     { area }: Turn,
     differences: readonly Difference[],
   ): Promise<RefusedPath | undefined> {
-    if (!session.named || area.party === partyOf(session.name)) return undefined;
+    if (!session.traits.hasOwnIndex || area.party === partyOf(session.name)) return undefined;
     const listing = await repository.git(['ls-files', '-u', '-z'], { index: area.index });
     const unmerged = new Set(splitNul(listing).map((line) => line.slice(line.indexOf('\t') + 1)));
     const path = differences
@@ -131,7 +131,7 @@ export class CommitGuard {
         holdsBlob(this.context, path, newId) !== false
       )
         continue;
-      if (!session.named && /^guest-\d+$/.test(other)) continue;
+      if (!session.traits.hasOwnIndex && /^guest-\d+$/.test(other)) continue;
       const reason = `the commit holds an older content than the file, which ${other} has changed since`;
       recorder.tell(session.name, {
         kind: 'alert',

@@ -94,7 +94,7 @@ export class GitGuard implements RepositoryGuard {
   }
 
   private admitIndex(actor: Actor, process: GitProcess, turn: Turn, lockFile: string, attempt: Attempt): void {
-    if (!actor.session.named || !STAGES.test(process.command?.subcommand ?? '')) return;
+    if (!actor.session.traits.hasOwnIndex || !STAGES.test(process.command?.subcommand ?? '')) return;
     const refused = attempt.once(FILTER, () =>
       orRefuse(this.context, actor, this.commits.filterIndex(process, turn, lockFile)),
     );
@@ -189,7 +189,8 @@ export class GitGuard implements RepositoryGuard {
     const path = childPath(folder, name);
     if (!sweep?.removed.has(path) || sweep.shared.repository.isInOperation) return false;
     // Only where the index will be filtered, which takes the stand-in out again.
-    if (!sweep.session.named || !STAGES.test(command?.subcommand ?? '') || !turn?.area.isLocked) return false;
+    if (!sweep.session.traits.hasOwnIndex || !STAGES.test(command?.subcommand ?? '') || !turn?.area.isLocked)
+      return false;
     sweep.stoodIn.add(path);
     return true;
   }

@@ -55,7 +55,7 @@ export class HiddenChanges {
     const { work, settings } = this.context;
     const marks = work.of(path, session);
     if (marks.some((mark) => isSameParty(mark.session, session))) return false;
-    return marks.length > 0 || (session.named && !isDeclaredFor(session, path, settings));
+    return marks.length > 0 || (session.traits.hasOwnIndex && !isDeclaredFor(session, path, settings));
   }
 
   private listOf({ party }: StagingArea): string {

@@ -80,7 +80,7 @@ export class GitProcesses {
 
   /** With no named session live, git is left to itself. */
   isFenced(session: Session): boolean {
-    return session.named || this.context.sessions.live.size > 0;
+    return session.traits.hasOwnIndex || this.context.sessions.live.size > 0;
   }
 
   /** Notices the ends that the event loop has not reported yet. */

@@ -95,7 +95,7 @@ export class RefGuard {
       return { refused: { path, refusal: { errno: Errno.EBUSY, reason, next: 'run the command again' } } };
     }
     const commit = repository.usesReftable ? undefined : repository.text(lockFile);
-    if (subcommand === 'reset' && commit !== undefined && session.named && !repository.isInOperation) {
+    if (subcommand === 'reset' && commit !== undefined && session.traits.hasOwnIndex && !repository.isInOperation) {
       const refusal = await this.denyReset(session, repository, turn.head, commit);
       return { refused: refusal && { path, refusal } };
     }

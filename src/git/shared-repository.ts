@@ -90,8 +90,8 @@ export class SharedRepository {
   areaFor(session: Session | undefined): StagingArea {
     const owner = this.operationOwner();
     if (owner && !owner.session && this.starter === undefined) return this.area(owner.party);
-    const area = this.area(session?.named ? partyOf(session.name) : GUESTS);
-    if (session?.named) area.session = session.name;
+    const area = this.area(session?.traits.hasOwnIndex ? partyOf(session.name) : GUESTS);
+    if (session?.traits.hasOwnIndex) area.session = session.name;
     return area;
   }
 

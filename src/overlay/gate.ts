@@ -139,7 +139,7 @@ export class Gate {
     const denial = denyWrite(session, path, this.world);
     if (!denial) return undefined;
     // Ownership does not bind a guest's git. Unfinished work does, and that has been checked.
-    if (actor.runsGit && !session.named && denial.other) return undefined;
+    if (actor.runsGit && session.traits.isUser && denial.other) return undefined;
     if (isFolder(mode)) {
       const madeIt = this.allowances.get(path) === session && op !== 'rename';
       const tidiesUp = op === 'rmdir' && actor.runsGit;

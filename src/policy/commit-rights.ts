@@ -11,7 +11,7 @@ export interface Work {
 
 /** For git, all guests count as one party. */
 export function isSameParty(a: Subject, b: Subject): boolean {
-  return a.named || b.named ? a.name === b.name : true;
+  return a.traits.hasOwnIndex || b.traits.hasOwnIndex ? a.name === b.name : true;
 }
 
 export function releaseHint(holder: Subject, path: string): string {
@@ -30,19 +30,19 @@ export function denyCommit(
   const changedItToo = work.some(({ session }) => isSameParty(session, subject));
   const blocking = work.find(({ session, time: changedAt }) => {
     if (isSameParty(session, subject)) return false;
-    if (!subject.named) return time - session.lastWriteAt < activeSeconds;
+    if (!subject.traits.hasOwnIndex) return time - session.lastWriteAt < activeSeconds;
     return !changedItToo || time - changedAt < abandonedSeconds;
   });
   if (blocking) {
     const holder = blocking.session;
-    const patience = subject.named ? 'to commit it or end' : `to rest for ${activeSeconds} s`;
+    const patience = subject.traits.hasOwnIndex ? 'to commit it or end' : `to rest for ${activeSeconds} s`;
     return {
       reason: `it holds unfinished work of ${holder.name}`,
       next: `commit without it, wait for ${holder.name} ${patience}, or have the user run: ${releaseHint(holder, path)}`,
       other: holder.name,
     };
   }
-  if (!subject.named || isDeclaredFor(subject, path, settings)) return undefined;
+  if (!subject.traits.hasOwnIndex || isDeclaredFor(subject, path, settings)) return undefined;
   return {
     reason: `it is outside the write set of ${subject.name}`,
     next: 'commit without it: `git add -A && git commit` takes only your own work',

@@ -11,12 +11,12 @@ export function denyGitFile(subject: Subject, path: string, byGit: boolean, worl
   // A nested repository in a dependency folder is as free as the rest of it.
   if (!inMainRepository && defaultFreedom(path.slice(0, path.indexOf('/.git'))) === 'always') return undefined;
   if (!mayWriteAtAll(subject, world.settings)) {
-    const reason = subject.named ? `the session ${subject.name} is read-only` : 'guests are read-only here';
+    const reason = subject.traits.isUser ? 'guests are read-only here' : `the session ${subject.name} is read-only`;
     return { reason, next: 'use only git commands that read, such as status, diff and log' };
   }
   if (byGit) return undefined;
   if (!inMainRepository) return denyWrite(subject, path, world);
-  if (!subject.named || (path !== '.git' && !GITS_OWN.test(path))) return undefined;
+  if (subject.traits.isUser || (path !== '.git' && !GITS_OWN.test(path))) return undefined;
   return {
     reason: 'in a named session only git itself may change HEAD, the index, refs, objects, config and hooks',
     next: 'use a git command, or ask the user to do it',

@@ -4,11 +4,12 @@ import { CONFIG_FILE } from '../control/protocol.js';
 import { databaseOf, scratchOrigins } from './names.js';
 import type { PatternSet } from './patterns.js';
 import type { Settings } from './settings.js';
+import type { Traits } from './traits.js';
 
 /** A session, as far as its rights go. */
 export interface Subject {
   readonly name: string;
-  readonly named: boolean;
+  readonly traits: Traits;
   readonly readOnly: boolean;
   /** Absent if it declared nothing. */
   readonly write: PatternSet | undefined;
@@ -48,7 +49,7 @@ function isWithinLevel(level: Subject, path: string, settings: Settings): boolea
 }
 
 export function mayWriteAtAll(subject: Subject, settings: Settings): boolean {
-  if (!subject.named) return settings.config.guests !== 'read-only';
+  if (subject.traits.isUser) return settings.config.guests !== 'read-only';
   return subject.lineage.every((level) => !level.readOnly);
 }
 
@@ -61,8 +62,8 @@ export function denyWrite(subject: Subject, path: string, world: World): Denial 
 
 function denyPath(subject: Subject, path: string, world: World): Denial | undefined {
   const { settings } = world;
-  if (!subject.named && settings.config.guests === 'anywhere') return undefined;
-  if (!subject.named && settings.config.guests === 'read-only') {
+  if (subject.traits.isUser && settings.config.guests === 'anywhere') return undefined;
+  if (subject.traits.isUser && settings.config.guests === 'read-only') {
     return {
       reason: `guests are read-only here (${CONFIG_FILE})`,
       next: `run the command as a session: writefence run --write ${shellWord(path)} -- …`,
@@ -70,7 +71,7 @@ function denyPath(subject: Subject, path: string, world: World): Denial | undefi
   }
   const limiting = subject.lineage.find((level) => !isWithinLevel(level, path, settings));
   if (limiting) return outsideSet(subject, limiting, path, world);
-  if (subject.named && path === CONFIG_FILE && !namesConfig(subject)) {
+  if (!subject.traits.isUser && path === CONFIG_FILE && !namesConfig(subject)) {
     return {
       reason: `a session may change ${CONFIG_FILE} only if its write set names that file`,
       next: `ask the user to edit it, or to run: ${grantCommand(subject, path)}`,

@@ -16,8 +16,8 @@ export class EndedReaders {
     private readonly isLive: (name: string) => boolean,
   ) {}
 
-  ended({ name, named }: { name: string; named: boolean }): void {
-    if (named) this.remember(name);
+  ended({ name, traits }: { name: string; traits: { isRegistered: boolean } }): void {
+    if (traits.isRegistered) this.remember(name);
     else this.toForget.add(name);
     if (this.toForget.size >= SESSIONS_PER_SWEEP) this.sweep();
   }

@@ -35,7 +35,7 @@ export function editsWhatItSaw(
   view: View | undefined,
 ): view is View {
   if (!view || view.sightings.length === 0 || isJournal(context, state)) return false;
-  return view.hasRead || (actor.session.named && !context.isIgnored(state.path));
+  return view.hasRead || (actor.session.traits.makesEdits && !context.isIgnored(state.path));
 }
 
 /** The session whose unfinished save the view's last read was of, unless that was only a look at an ignored log. */
@@ -50,7 +50,7 @@ export function findUnread(context: SaveContext, actor: Actor, state: FileState,
   const { session } = actor;
   const foreign = context.work
     .of(state.path, session)
-    .filter((mark) => mark.tick > 0 && mark.session.named && mark.session.name !== session.name);
+    .filter((mark) => mark.tick > 0 && mark.session.traits.makesEdits && mark.session.name !== session.name);
   if (foreign.length === 0 || isJournal(context, state)) return undefined;
   const view = state.findView(session.name);
   if (context.isIgnored(state.path) && (deletes || !view?.hasRead)) return undefined;

@@ -110,7 +110,8 @@ export class Callers {
 
   /** Ends a guest whose session leader is gone. */
   checkGuest(session: Session): void {
-    if (!session.named && session.live && session.pid > 0 && !isRunning(session.pid)) this.registry.end(session);
+    if (!session.traits.isRegistered && session.live && session.pid > 0 && !isRunning(session.pid))
+      this.registry.end(session);
   }
 
   /** A lowered limit is no way out of a session: the nearest ancestor with a stamp of ours decides. */

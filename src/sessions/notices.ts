@@ -36,7 +36,7 @@ export class Notices {
 
   /** A named session's own; for a guest, everyone's. Oldest first. */
   recent(caller: Session, path = ''): Notice[] {
-    const inboxes = caller.named ? [this.inboxes.get(caller.name)] : [...this.inboxes.values()];
+    const inboxes = caller.traits.isUser ? [...this.inboxes.values()] : [this.inboxes.get(caller.name)];
     return inboxes
       .flatMap((inbox) => inbox?.notices ?? [])
       .filter((notice) => isWithin(notice.path, path))

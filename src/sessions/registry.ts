@@ -87,7 +87,7 @@ export class Registry {
   update(session: Session): void {
     if (session.live && (session.write || session.claims.length > 0)) this.owners.add(session);
     else this.owners.delete(session);
-    if (!session.named) return;
+    if (!session.traits.isRegistered) return;
     this.save();
     this.events.changed(session);
   }
@@ -95,7 +95,7 @@ export class Registry {
   /** Ends the sessions whose command has just ended. Worth a call before refusing anything on their account. */
   reap(): void {
     for (const watch of [...this.watches.values()]) watch.check();
-    for (const owner of this.owners) if (!owner.named && !isRunning(owner.pid)) this.end(owner);
+    for (const owner of this.owners) if (!owner.traits.isRegistered && !isRunning(owner.pid)) this.end(owner);
   }
 
   end(session: Session): void {

@@ -1,6 +1,7 @@
 import { now } from '../common/clock.js';
 import type { Claim } from '../control/protocol.js';
 import { PatternSet } from '../policy/patterns.js';
+import { GUEST, NAMED, type Traits } from '../policy/traits.js';
 import type { Subject } from '../policy/write-rights.js';
 import { LateConflicts } from './late-conflicts.js';
 
@@ -27,6 +28,7 @@ const NOTHING = new PatternSet([]);
 
 /** A guest, or one life of a named session. What a session has read goes by its name, and so passes to its next life. */
 export class Session implements Subject {
+  readonly traits: Traits;
   readonly lineage: readonly Session[];
   role: string | undefined;
   label: string | undefined;
@@ -50,11 +52,8 @@ export class Session implements Subject {
     readonly stamp = 0,
     readonly parent?: Session,
   ) {
+    this.traits = stamp > 0 ? NAMED : GUEST;
     this.lineage = [this, ...(parent?.lineage ?? [])];
-  }
-
-  get named(): boolean {
-    return this.stamp > 0;
   }
 
   get live(): boolean {

@@ -10,7 +10,7 @@ describe('what ended sessions had read', () => {
     const readers = new EndedReaders(files, (name) => live.includes(name));
     const readAndEnd = (name, named = true) => {
       state.noteRead(name, {} as any);
-      readers.ended({ name, named });
+      readers.ended({ name, traits: { isRegistered: named } });
     };
     return { readAndEnd, remembers: (name) => state.findView(name) !== undefined };
   }

@@ -1,0 +1,17 @@
+/** How a kind of session is treated. Code asks for the trait that it means, and never for the kind. */
+export interface Traits {
+  /**
+   * It stands for the user: it may grant, unmount, act for other sessions, and edit the config and git's own files.
+   * It sees everyone's notices, and the config's `guests` sets its rights.
+   */
+  readonly isUser: boolean;
+  /** To git it is a party of its own, with its own index. The sessions without one share the repository's. */
+  readonly hasOwnIndex: boolean;
+  /** Its saves are edits: it builds on what it wrote before, and nobody may replace its unfinished work unread. */
+  readonly makesEdits: boolean;
+  /** Its processes carry its stamp, it is on record across mounts, and its name can be resumed. Others end with a terminal. */
+  readonly isRegistered: boolean;
+}
+
+export const GUEST: Traits = { isUser: true, hasOwnIndex: false, makesEdits: false, isRegistered: false };
+export const NAMED: Traits = { isUser: false, hasOwnIndex: true, makesEdits: true, isRegistered: true };
