@@ -1,19 +1,22 @@
+import type { Clock, Timer } from './clock.js';
+
 /** Calls back for whatever is not cancelled in time. One timer serves all, for waits that are many and nearly always cancelled. */
 export class Grace<T> {
   private newer = new Set<T>();
   private older = new Set<T>();
-  private timer: NodeJS.Timeout | undefined;
+  private timer: Timer | undefined;
 
-  /** Each item gets between one and two times `ms`. */
+  /** Each item gets between one and two times `seconds`. */
   constructor(
-    private readonly ms: number,
+    private readonly clock: Clock,
+    private readonly seconds: number,
     private readonly onLapse: (item: T) => void,
   ) {}
 
   begin(item: T): void {
     this.older.delete(item);
     this.newer.add(item);
-    this.timer ??= setTimeout(() => this.age(), this.ms);
+    this.timer ??= this.clock.after(this.seconds, () => this.age());
   }
 
   cancel(item: T): void {
@@ -23,7 +26,7 @@ export class Grace<T> {
   private age(): void {
     const lapsed = this.older;
     [this.older, this.newer] = [this.newer, new Set()];
-    this.timer = this.older.size > 0 ? setTimeout(() => this.age(), this.ms) : undefined;
+    this.timer = this.older.size > 0 ? this.clock.after(this.seconds, () => this.age()) : undefined;
     for (const item of lapsed) this.onLapse(item);
   }
 }

@@ -69,15 +69,6 @@ export class Memo<T> {
   declare readonly type?: T;
 }
 
-/** Settles with the promise, or after this many seconds. */
-export function atMost(seconds: number, promise: Promise<unknown>): Promise<unknown> {
-  return new Promise((resolve) => {
-    const timer = setTimeout(resolve, Math.ceil(seconds * 1000));
-    const settle = (): void => resolve(clearTimeout(timer));
-    promise.then(settle, settle);
-  });
-}
-
 /** Something that requests wait for, again and again. */
 export class Signal {
   private waiting: (() => void)[] = [];

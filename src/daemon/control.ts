@@ -16,7 +16,7 @@ export type Handlers<Names extends OperationName> = {
 };
 
 /** The client reads its reply and closes the file before the mount goes. */
-const REPLY_MS = 10;
+const REPLY_SECONDS = 0.01;
 
 /** Answers the requests that come through the virtual folder. */
 export function controlService(fence: Fence, shutDown: () => void): ControlService {
@@ -43,7 +43,7 @@ export function controlService(fence: Fence, shutDown: () => void): ControlServi
       if (live.length > 0 && !force) {
         throw new UserError(`these sessions still live: ${someOf(live, 20)}. End them, or pass --force`);
       }
-      setTimeout(shutDown, REPLY_MS);
+      fence.clock.after(REPLY_SECONDS, shutDown);
       return { pid: process.pid };
     },
   };

@@ -1,26 +1,25 @@
 import { existsSync } from 'node:fs';
 import { setFlagsFromString } from 'node:v8';
 import { mountStateOf } from '../client/tree.js';
+import { systemClock } from '../common/clock.js';
 import { UserError } from '../common/errors.js';
 import type { StateFolder } from '../common/state-folder.js';
 import type { MountOptions, StartupReport } from '../control/launch.js';
-import { CONFIG_FILE } from '../control/protocol.js';
 import { unmountFuse } from '../fuse/fusermount.js';
 import { mountFuse } from '../fuse/mount.js';
+import { Notifier } from '../fuse/notifier.js';
 import { serve } from '../fuse/server.js';
 import { Journal } from '../ledger/journal.js';
-import { unpackRecent } from '../ledger/recent.js';
+import { systemProcesses } from '../linux/process-table.js';
 import { createFilesystem } from '../overlay/filesystem.js';
 import { DEFAULT_CONFIG, Settings } from '../policy/settings.js';
 import { loadSessions } from '../sessions/session-file.js';
 import { controlService } from './control.js';
 import { Fence } from './fence.js';
 import { whileFrozen } from './freeze.js';
-import type { HelperJobs } from './helper-thread.js';
-import type { LedgerJobs } from './ledger-thread.js';
+import type { HelperJobs } from './helper-jobs.js';
+import type { LedgerJobs } from './ledger-jobs.js';
 import { Log } from './log.js';
-import { recoverSaves, removeGitLocks } from './recovery.js';
-import { noteUnseenEdits, replayHistory } from './replay.js';
 import { shutDown } from './shutdown.js';
 import {
   lastOptions,
@@ -30,6 +29,7 @@ import {
   takeLock,
   warnOfProcessesUnderneath,
 } from './startup.js';
+import { attempt, takeOver } from './take-over.js';
 import type { Thread } from './thread.js';
 
 const OUTSIDE_GIT_DIR =
@@ -82,14 +82,6 @@ export async function runDaemon(
 
   // From here on callers are blocked until the mount is served, so no failure may stop that.
   const logFailure = (what: string, error: unknown): void => log.failure(what, error);
-  const attempt = (what: string, step: () => void): void => {
-    try {
-      step();
-    } catch (error) {
-      logFailure(what, error);
-      warnings.push(`${what} failed: see ${state.log}`);
-    }
-  };
   process.on('uncaughtException', (error) => logFailure('the daemon', error));
   const fence = new Fence({
     root,
@@ -97,22 +89,17 @@ export async function runDaemon(
     allowOther,
     state,
     settings,
+    clock: systemClock,
+    processes: systemProcesses,
+    notifier: new Notifier(),
     log,
     helper,
     ledger,
     journal,
     lastSeq: position.last_seq,
   });
-  if (recovers && fence.tree.stat(CONFIG_FILE)) await fence.reloadConfig();
-  const recovered = recoverSaves(fence, interrupted, (warning) => warnings.push(warning));
-  if (recovers) attempt("removing git's locks", () => removeGitLocks(fence));
-  attempt('restoring the sessions', () => {
-    fence.sessions.restore(stored);
-    if (recent === undefined) return;
-    const records = unpackRecent(recent).concat(recovered);
-    replayHistory(fence, records);
-    if (!isDead) noteUnseenEdits(fence, records);
-  });
+  fence.underneath.connect();
+  await takeOver(fence, { sessions: stored, interrupted, recent, died: recovers }, warnings);
 
   let stopping = false;
   const stop = (isMounted: boolean): void => {
@@ -128,8 +115,8 @@ export async function runDaemon(
   // Most handlers run too seldom for V8 to compile them unasked. Asking before now would slow the start.
   setFlagsFromString('--always-sparkplug');
   serve(device, filesystem, fence.features, { disconnected: () => stop(false), logFailure });
-  attempt('watching the tree', () => fence.underneath.start());
-  attempt('reading the repository', () => {
+  attempt(fence, warnings, 'watching the tree', () => fence.underneath.start());
+  attempt(fence, warnings, 'reading the repository', () => {
     const { main } = fence.repositories;
     main?.listing.refresh();
     main?.updateGuestsSoon();

@@ -1,22 +1,4 @@
-import { unmountFuse } from '../fuse/fusermount.js';
-import { runGit } from '../git/run-git.js';
-import { judge, replaced } from '../saves/compare-jobs.js';
+import { helperJobs } from './helper-jobs.js';
 import { serveJobs } from './thread.js';
 
-// The thread for whatever would stall the serving one: diffs, and starting processes.
-
-/** zod takes a while to load, and many trees have no config. The build leaves this module out of the bundle. */
-const loadConfigReader = () => import('../policy/config.js');
-
-const jobs = {
-  ready: async (hasConfig: boolean) => void (hasConfig && (await loadConfigReader())),
-  judge,
-  replaced,
-  runGit,
-  parseConfig: async (text: string) => (await loadConfigReader()).parseConfig(text),
-  unmount: unmountFuse,
-};
-
-export type HelperJobs = typeof jobs;
-
-serveJobs(jobs);
+serveJobs(helperJobs);

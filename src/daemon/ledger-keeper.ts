@@ -1,14 +1,15 @@
+import type { Clock } from '../common/clock.js';
 import { messageOf } from '../common/errors.js';
 import type { Collected } from '../control/protocol.js';
 import type { CollectJob } from '../ledger/collect.js';
 import { MIB, type Settings } from '../policy/settings.js';
-import type { LedgerJobs } from './ledger-thread.js';
-import type { Thread } from './thread.js';
+import type { LedgerJobs } from './ledger-jobs.js';
+import type { Jobs } from './thread.js';
 
-const PAUSE_MS = 250;
-const LONGEST_DELAY_MS = 5000;
-const FIRST_COLLECTION_MS = 60_000;
-const COLLECT_EVERY_MS = 6 * 3600_000;
+const PAUSE_SECONDS = 0.25;
+const LONGEST_DELAY_SECONDS = 5;
+const FIRST_COLLECTION_SECONDS = 60;
+const COLLECT_EVERY_SECONDS = 6 * 3600;
 
 /** Has the ledger's thread take in the journal and collect old versions, when there is reason to. */
 export class LedgerKeeper {
@@ -22,12 +23,12 @@ export class LedgerKeeper {
   private closed = false;
 
   constructor(
-    private readonly thread: Thread<LedgerJobs>,
+    private readonly thread: Jobs<LedgerJobs>,
     private readonly settings: Settings,
+    private readonly clock: Clock,
     private readonly whatIsNeeded: () => Omit<CollectJob, 'limits' | 'time'>,
   ) {
-    setTimeout(() => this.collectSoon(), FIRST_COLLECTION_MS).unref();
-    setInterval(() => this.collectSoon(), COLLECT_EVERY_MS).unref();
+    this.collectAfter(FIRST_COLLECTION_SECONDS);
   }
 
   journalGrew(): void {
@@ -46,7 +47,7 @@ export class LedgerKeeper {
   }
 
   async collect(): Promise<Collected> {
-    const job = { limits: this.settings.limits, time: Date.now() / 1000, ...this.whatIsNeeded() };
+    const job = { limits: this.settings.limits, time: this.clock.now(), ...this.whatIsNeeded() };
     this.grownBytes = 0;
     const collected = await this.thread.call('collect', job);
     this.overLimit = collected.keptBytes > job.limits.keepTotalMiB * MIB;
@@ -58,21 +59,28 @@ export class LedgerKeeper {
     return this.thread.call('close', undefined);
   }
 
+  private collectAfter(seconds: number): void {
+    this.clock.after(seconds, () => {
+      this.collectSoon();
+      this.collectAfter(COLLECT_EVERY_SECONDS);
+    });
+  }
+
   private collectSoon(): void {
     this.collectionIsDue = true;
     if (!this.pausing) this.awaitPause();
   }
 
   /** On a small machine this work would take a processor from the callers, so it waits for a burst to end. */
-  private awaitPause(waitedMs = 0): void {
+  private awaitPause(waited = 0): void {
     const { lines } = this;
     this.pausing = true;
-    setTimeout(() => {
-      if (this.lines !== lines && waitedMs < LONGEST_DELAY_MS) return this.awaitPause(waitedMs + PAUSE_MS);
+    this.clock.after(PAUSE_SECONDS, () => {
+      if (this.lines !== lines && waited < LONGEST_DELAY_SECONDS) return this.awaitPause(waited + PAUSE_SECONDS);
       const collects = this.collectionIsDue;
       this.pausing = this.collectionIsDue = false;
       if (!this.closed) this.noting(collects ? this.collect() : this.thread.call('ingest', undefined));
-    }, PAUSE_MS);
+    });
   }
 
   private noting(job: Promise<unknown>): void {

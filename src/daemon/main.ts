@@ -4,8 +4,8 @@ import { Exit, exitCodeOf, messageOf } from '../common/errors.js';
 import { stateFolderOf } from '../common/state-folder.js';
 import type { MountOptions, StartupReport } from '../control/launch.js';
 import { CONFIG_FILE } from '../control/protocol.js';
-import type { HelperJobs } from './helper-thread.js';
-import type { LedgerJobs } from './ledger-thread.js';
+import type { HelperJobs } from './helper-jobs.js';
+import type { LedgerJobs } from './ledger-jobs.js';
 import { Thread } from './thread.js';
 
 // The daemon's entry. It starts its threads first, so that they load while the rest of it does.

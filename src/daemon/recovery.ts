@@ -1,4 +1,3 @@
-import { now } from '../common/clock.js';
 import { childPath } from '../common/paths.js';
 import { shellWord } from '../common/text.js';
 import type { Interrupted } from '../ledger/open-saves.js';
@@ -130,7 +129,7 @@ function applyAppends(
   const acknowledged = waiting.at(-1)?.submitted;
   if (!acknowledged) return [];
   const appended = store.read(acknowledged);
-  const start = now();
+  const start = fence.clock.now();
   let records: LedgerRecord[] = [];
   const append = (fd: number): void => {
     const { size, mode } = statOf(fd);

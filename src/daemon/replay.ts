@@ -14,7 +14,7 @@ export function replayHistory(fence: Fence, records: readonly RecentRecord[]): v
     content && isFile(content.mode)
       ? { blob: store.blobOf(content), size: content.size, mode: content.mode }
       : undefined;
-  const reader = new CallingProcess(0, 0);
+  const reader = new CallingProcess(0, 0, 0);
 
   for (const record of records) {
     const { op, before, after, session: name } = record;
@@ -40,8 +40,7 @@ export function replayHistory(fence: Fence, records: readonly RecentRecord[]): v
     if (version && op === 'write') {
       const submitted = versionOf(record.submitted);
       const view = state.viewOf(name);
-      view.submit(submitted ? { ...submitted, tick: state.foreignChange(name).tick - 1 } : version);
-      view.savedAt = record.end;
+      view.submit(submitted ? { ...submitted, tick: state.foreignChange(name).tick - 1 } : version, record.end);
     }
     work.note(session, path, { before, after, tick: version?.tick }, record.end);
     if (op === 'rename') work.note(session, record.path, { before: after, after: undefined }, record.end);

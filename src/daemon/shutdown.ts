@@ -1,6 +1,5 @@
-import { setTimeout as sleep } from 'node:timers/promises';
-import { now } from '../common/clock.js';
-import { atMost, patiently } from '../common/wait.js';
+import { atMost, sleep } from '../common/clock.js';
+import { patiently } from '../common/wait.js';
 import { UNDERNEATH } from '../ledger/record.js';
 import { Refused } from '../ledger/recorder.js';
 import { Errno, SystemError } from '../linux/libc.js';
@@ -18,7 +17,7 @@ export async function shutDown(fence: Fence, isMounted: boolean): Promise<void> 
       .then(step)
       .catch((error) => log.failure(what, error));
 
-  await attempt('handing git back', () => atMost(GIT_SECONDS, fence.repositories.handOver()));
+  await attempt('handing git back', () => atMost(fence.clock, GIT_SECONDS, fence.repositories.handOver()));
   await attempt('keeping the last versions', () => keepLastVersions(fence));
   // Before the tree lies bare, or putting a save back would undo what has been written there since.
   await attempt('cutting off writers', () => cutOffWriters(fence));
@@ -28,11 +27,11 @@ export async function shutDown(fence: Fence, isMounted: boolean): Promise<void> 
 }
 
 /** After this the tree changes unseen, and `diff` and `undo` need what each session left. */
-async function keepLastVersions({ files, store, tree }: Fence): Promise<void> {
-  const deadline = now() + SEALING_SECONDS;
+async function keepLastVersions({ files, store, tree, clock }: Fence): Promise<void> {
+  const deadline = clock.now() + SEALING_SECONDS;
   const changed = [...files.all()].filter(({ current, lastAuthor }) => current?.tick && lastAuthor !== UNDERNEATH);
   for (const state of changed.sort((a, b) => (b.current?.tick ?? 0) - (a.current?.tick ?? 0))) {
-    if (now() > deadline) return;
+    if (clock.now() > deadline) return;
     await patiently(() => {
       const place = state.save ? undefined : tree.place(state.path);
       if (place?.file && place.file.size === state.current?.size) store.keepAt(state, place);
@@ -41,8 +40,9 @@ async function keepLastVersions({ files, store, tree }: Fence): Promise<void> {
 }
 
 /** Gives the saves under way a moment. After that no change is admitted, and half a save must not stay in the place of a whole file. */
-async function cutOffWriters({ saves, handles, recorder }: Fence): Promise<void> {
-  for (const deadline = now() + OPEN_SAVES_SECONDS; saves.anyUnderWay && now() < deadline; ) await sleep(5);
+async function cutOffWriters({ saves, handles, recorder, clock }: Fence): Promise<void> {
+  for (const deadline = clock.now() + OPEN_SAVES_SECONDS; saves.anyUnderWay && clock.now() < deadline; )
+    await sleep(clock, 0.005);
 
   // All in one turn: a writer that was turned away would close its file, and so finish its half.
   recorder.closed = true;

@@ -1,11 +1,19 @@
 import { parentPort, Worker } from 'node:worker_threads';
 import { exitCodeOf, messageOf, UserError } from '../common/errors.js';
 
-type Jobs = Record<string, (input: never) => unknown>;
+type JobTable = Record<string, (input: never) => unknown>;
 type Reply = { id: number } & ({ result: unknown } | { error: string; exitCode: number | undefined });
 
-/** A worker thread whose jobs are called like async functions. If it dies, the next call starts another. */
-export class Thread<Served extends Jobs> {
+/** Jobs that run elsewhere, called like async functions. */
+export interface Jobs<Served extends JobTable> {
+  call<Name extends keyof Served>(
+    name: Name,
+    input: Parameters<Served[Name]>[0],
+  ): Promise<Awaited<ReturnType<Served[Name]>>>;
+}
+
+/** Runs them in a worker thread. If that dies, the next call starts another. */
+export class Thread<Served extends JobTable> implements Jobs<Served> {
   private worker: Worker | undefined;
   private readonly pending = new Map<number, { resolve(result: never): void; reject(error: unknown): void }>();
   private lastId = 0;
@@ -45,7 +53,7 @@ export class Thread<Served extends Jobs> {
 }
 
 /** The other end, in the worker. */
-export function serveJobs(jobs: Jobs): void {
+export function serveJobs(jobs: JobTable): void {
   parentPort?.on('message', async ({ id, name, input }: { id: number; name: string; input: never }) => {
     try {
       parentPort?.postMessage({ id, result: await jobs[name]?.(input) });

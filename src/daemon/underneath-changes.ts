@@ -14,7 +14,7 @@ function operationOf(what: 'content' | 'mode', stat: Stat | undefined, wasFolder
 
 /** Enters changes made underneath the mount in the ledger, and in the history that saves are judged by. */
 export function underneathListener(fence: Fence): UnderneathListener {
-  const actor = standIn(new Session(UNDERNEATH, 0), '');
+  const actor = standIn(new Session(UNDERNEATH, 0, 0), '');
   return {
     changed(path, what, stat, wasFolder) {
       const { files, store, recorder, work, gate } = fence;

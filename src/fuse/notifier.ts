@@ -1,5 +1,5 @@
+import { atMost, systemClock } from '../common/clock.js';
 import { encodeName } from '../common/names.js';
-import { atMost } from '../common/wait.js';
 import { tryWrite, writeAsync } from '../linux/files.js';
 import type { NodeId } from './wire.js';
 
@@ -60,7 +60,7 @@ export class Notifier {
 
   /** Settles when all that was queued has reached the kernel, or soon: a waiter may hold the lock that one needs. */
   settled(): Promise<unknown> {
-    return atMost(SETTLE_SECONDS, Promise.all(this.senders));
+    return atMost(systemClock, SETTLE_SECONDS, Promise.all(this.senders));
   }
 
   /** Calls back in a turn in which no thread is sending, and so none can be waiting for a reply. */

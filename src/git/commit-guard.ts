@@ -1,5 +1,4 @@
 import { normalize } from 'node:path';
-import { now } from '../common/clock.js';
 import { someOf } from '../common/text.js';
 import type { Refusal } from '../ledger/recorder.js';
 import { Errno } from '../linux/libc.js';
@@ -32,7 +31,7 @@ export class CommitGuard {
   private denial(session: Session, path: string, brought = false): Denial | undefined {
     const { work, settings } = this.context;
     const marks = work.of(path, session).filter((mark) => !brought || mark.session.traits.hasOwnIndex);
-    const denial = denyCommit(session, path, marks, settings, now());
+    const denial = denyCommit(session, path, marks, settings, this.context.clock.now());
     return brought && !denial?.other ? undefined : denial;
   }
 

@@ -7,7 +7,7 @@ import type { GitJob, GitResult } from './run-git.js';
 
 /** What the parts of this folder share. */
 export interface GitContext
-  extends Pick<SaveContext, 'settings' | 'recorder' | 'files' | 'store' | 'work' | 'background'> {
+  extends Pick<SaveContext, 'settings' | 'clock' | 'recorder' | 'files' | 'store' | 'work' | 'background'> {
   /** The mount's path. */
   readonly root: string;
   readonly servesOthers: boolean;

@@ -1,5 +1,5 @@
-import { now } from '../common/clock.js';
-import { atMost, Signal } from '../common/wait.js';
+import { atMost, type Clock } from '../common/clock.js';
+import { Signal } from '../common/wait.js';
 
 export interface Place {
   readonly session: string;
@@ -13,8 +13,10 @@ export class Lane {
   private places: Place[] = [];
   private readonly changed = new Signal();
 
+  constructor(private readonly clock: Clock) {}
+
   join(session: string): Place {
-    const place = { session, since: now() };
+    const place = { session, since: this.clock.now() };
     this.places.push(place);
     return place;
   }
@@ -22,9 +24,9 @@ export class Lane {
   /** Settles when all before it have left, or have had `patience` seconds each, as a commit that waits in an editor has. */
   async awaitTurn(place: Place, patience: number): Promise<void> {
     for (let ahead = this.blocking(place, patience); ahead; ahead = this.blocking(place, patience)) {
-      await atMost((ahead.entered ?? now()) + patience - now(), this.changed.next());
+      await atMost(this.clock, (ahead.entered ?? this.clock.now()) + patience - this.clock.now(), this.changed.next());
     }
-    place.entered = now();
+    place.entered = this.clock.now();
   }
 
   leave(place: Place): void {
@@ -40,6 +42,6 @@ export class Lane {
   private blocking(place: Place, patience: number): Place | undefined {
     if (patience === 0) return undefined;
     const before = this.places.slice(0, Math.max(0, this.places.indexOf(place)));
-    return before.find(({ entered }) => entered === undefined || now() - entered < patience);
+    return before.find(({ entered }) => entered === undefined || this.clock.now() - entered < patience);
   }
 }

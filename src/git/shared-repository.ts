@@ -1,4 +1,4 @@
-import { atMost } from '../common/wait.js';
+import { atMost, type Timer } from '../common/clock.js';
 import type { Waiter } from '../control/protocol.js';
 import type { Session } from '../sessions/session.js';
 import type { GitCommandLine, LaneName } from './command-line.js';
@@ -12,7 +12,7 @@ import { AREAS_FOLDER, GUESTS, partyOf, StagingArea } from './staging-area.js';
 import type { Transaction } from './transaction.js';
 
 /** The guests' index follows a commit this much later, so that a burst of commits costs one update. */
-const GUEST_UPDATE_MS = 40;
+const GUEST_UPDATE_SECONDS = 0.04;
 /** How long the command that is under way at an unmount may take. */
 const LAST_TURN_SECONDS = 3;
 
@@ -38,7 +38,7 @@ export class SharedRepository {
   private readonly turns = new Set<Turn>();
   /** What is being done after commands that have ended. */
   private aftermath: Promise<unknown> = Promise.resolve();
-  private guestUpdate: NodeJS.Timeout | undefined;
+  private guestUpdate: Timer | undefined;
   /** The party whose command may be starting a merge or rebase right now. */
   private starter: string | undefined;
 
@@ -56,7 +56,7 @@ export class SharedRepository {
   }
 
   lane(name: LaneName): Lane {
-    const lane = this.lanes.get(name) ?? new Lane();
+    const lane = this.lanes.get(name) ?? new Lane(this.context.clock);
     this.lanes.set(name, lane);
     return lane;
   }
@@ -226,10 +226,9 @@ export class SharedRepository {
   /** The guests' index is the one that stays, and the one that a git underneath the mount uses. */
   updateGuestsSoon(): void {
     if (!this.isGuarded || this.area(GUESTS).base === undefined) return;
-    clearTimeout(this.guestUpdate);
-    this.guestUpdate = setTimeout(
-      () => this.context.background('updating the index', this.updateGuests()),
-      GUEST_UPDATE_MS,
+    this.guestUpdate?.cancel();
+    this.guestUpdate = this.context.clock.after(GUEST_UPDATE_SECONDS, () =>
+      this.context.background('updating the index', this.updateGuests()),
     );
   }
 
@@ -257,10 +256,10 @@ export class SharedRepository {
     this.isClosing = true;
     const lane = this.lane('main');
     const place = lane.join(GUESTS);
-    await atMost(LAST_TURN_SECONDS, lane.awaitTurn(place, LAST_TURN_SECONDS));
+    await atMost(this.context.clock, LAST_TURN_SECONDS, lane.awaitTurn(place, LAST_TURN_SECONDS));
     lane.leave(place);
     await this.aftermath;
-    clearTimeout(this.guestUpdate);
+    this.guestUpdate?.cancel();
     const [guests, owner] = [this.area(GUESTS), this.operationOwner()];
     for (const area of this.allAreas()) await this.hidden.reveal(area);
     await guests.update(guests.base !== undefined);

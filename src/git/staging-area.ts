@@ -1,7 +1,6 @@
 import { createHash } from 'node:crypto';
 import { chown, copyFile, rename, rm, stat, utimes, writeFile } from 'node:fs/promises';
-import { setTimeout as sleep } from 'node:timers/promises';
-import { now } from '../common/clock.js';
+import { sleep } from '../common/clock.js';
 import { codeOf } from '../common/errors.js';
 import { nativeName } from '../common/names.js';
 import { someOf } from '../common/text.js';
@@ -79,8 +78,8 @@ export class StagingArea {
   /** Waits out the daemon's jobs, and if `patient` a lock that a reading command holds. */
   async whenFree(patient: boolean): Promise<void> {
     await this.lastJob;
-    const deadline = now() + LOCK_PATIENCE_SECONDS;
-    while (patient && this.isLocked && now() < deadline) await sleep(2);
+    const deadline = this.context.clock.now() + LOCK_PATIENCE_SECONDS;
+    while (patient && this.isLocked && this.context.clock.now() < deadline) await sleep(this.context.clock, 0.002);
   }
 
   private async create(): Promise<void> {
@@ -179,13 +178,13 @@ export class StagingArea {
   /** Holds git's own lock on the index, so that a git underneath the mount is kept out too. Says whether it got it. */
   private async locked(job: () => Promise<void>): Promise<boolean> {
     const lock = this.outside(`${this.index}.lock`);
-    for (const deadline = now() + LOCK_PATIENCE_SECONDS; ; await sleep(2)) {
+    for (const deadline = this.context.clock.now() + LOCK_PATIENCE_SECONDS; ; await sleep(this.context.clock, 0.002)) {
       try {
         await writeFile(lock, '', { flag: 'wx' });
         break;
       } catch (error) {
         if (codeOf(error) !== 'EEXIST') throw error;
-        if (now() > deadline) return false;
+        if (this.context.clock.now() > deadline) return false;
       }
     }
     await job().finally(() => rm(lock, { force: true }));

@@ -1,6 +1,5 @@
-import { setTimeout as sleep } from 'node:timers/promises';
-import { now } from '../common/clock.js';
-import { type Attempt, atMost, Memo, Signal } from '../common/wait.js';
+import { atMost, sleep } from '../common/clock.js';
+import { type Attempt, Memo, Signal } from '../common/wait.js';
 import type { Mutation } from '../overlay/mutation.js';
 import type { Session } from '../sessions/session.js';
 import type { GitCommandLine } from './command-line.js';
@@ -55,7 +54,7 @@ export class Sweeps {
     const sweep = {
       session,
       shared,
-      since: now(),
+      since: this.context.clock.now(),
       removed: new Set<string>(),
       stoodIn: new Set<string>(),
       read: new Signal(),
@@ -68,7 +67,8 @@ export class Sweeps {
   /** Settles when the rewrites that began just before the sweep are done. */
   async whenSteady({ session }: Sweep): Promise<void> {
     for (const { path, time } of this.recent.filter((open) => open.session !== session)) {
-      while (now() - time < SAVE_SECONDS && this.context.files.find(path)?.save) await sleep(1);
+      while (this.context.clock.now() - time < SAVE_SECONDS && this.context.files.find(path)?.save)
+        await sleep(this.context.clock, 0.001);
     }
   }
 
@@ -93,16 +93,19 @@ export class Sweeps {
     if (!rewrites(mutation)) return;
     const { path } = mutation;
     for (const sweep of this.running) {
-      const left = sweep.since + PATIENCE_SECONDS - now();
+      const left = sweep.since + PATIENCE_SECONDS - this.context.clock.now();
       if (sweep.session === session || sweep.hasRead || left <= 0 || !sweep.shared.repository.holds(path)) continue;
       if (!sweep.shared.listing.matchesIgnoreRules(path, false))
-        attempt.once(HELD, () => atMost(left, sweep.read.next()));
+        attempt.once(HELD, () => atMost(this.context.clock, left, sweep.read.next()));
     }
   }
 
   applied(session: Session, mutation: Mutation): void {
     const { effects } = mutation;
-    if (rewrites(mutation) && this.recent.push({ session, path: mutation.path, time: now() }) > MAX_RECENT)
+    if (
+      rewrites(mutation) &&
+      this.recent.push({ session, path: mutation.path, time: this.context.clock.now() }) > MAX_RECENT
+    )
       this.recent.shift();
     for (const sweep of this.running) {
       if (sweep.session === session) continue;

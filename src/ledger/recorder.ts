@@ -1,4 +1,4 @@
-import { now } from '../common/clock.js';
+import type { Clock } from '../common/clock.js';
 import { Errno, SystemError } from '../linux/libc.js';
 import type { Settings } from '../policy/settings.js';
 import type { Denial } from '../policy/write-rights.js';
@@ -37,11 +37,12 @@ export class Recorder {
     readonly notices: Notices,
     private readonly settings: Settings,
     private readonly stateDir: string,
+    private readonly clock: Clock,
   ) {}
 
   /** A record that starts and ends now, to be filled in and written. */
   draft(actor: Actor, op: Operation, path: string): LedgerRecord {
-    const time = now();
+    const time = this.clock.now();
     const { waited } = actor;
     actor.waited = undefined;
     return {
@@ -140,7 +141,7 @@ export class Recorder {
 
   /** The file was just made under a scratch name. It is recorded like any other, but its records can be taken back. */
   beginScratch({ session }: Actor, path: string): void {
-    const time = now();
+    const time = this.clock.now();
     for (const [old, { born }] of this.scratch) {
       if (time - born < SCRATCH_SECONDS) break;
       this.scratch.delete(old);
@@ -159,7 +160,7 @@ export class Recorder {
     const scratch = this.scratch.get(path);
     if (!scratch) return false;
     this.scratch.delete(path);
-    if (scratch.session !== session || now() - scratch.born >= SCRATCH_SECONDS) return false;
+    if (scratch.session !== session || this.clock.now() - scratch.born >= SCRATCH_SECONDS) return false;
     for (const seq of scratch.seqs) this.note({ drop: seq });
     return true;
   }

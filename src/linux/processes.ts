@@ -1,4 +1,5 @@
 import { readdirSync } from 'node:fs';
+import { uptime } from 'node:os';
 import { decodeName } from '../common/names.js';
 import { AT_FDCWD, close, O_RDONLY, openAt, readAt, readAtAsync, using } from './files.js';
 import { bind, type Watch, whenReadable } from './libc.js';
@@ -83,8 +84,8 @@ export interface ProcessDetails {
   readonly parent: number;
   readonly sessionId: number;
   readonly hasTerminal: boolean;
-  /** Seconds after boot. */
-  readonly started: number;
+  /** Seconds since it was forked. */
+  readonly age: number;
 }
 
 export async function processDetails(pid: number): Promise<ProcessDetails | undefined> {
@@ -95,7 +96,7 @@ export async function processDetails(pid: number): Promise<ProcessDetails | unde
     parent: Number(fields[1]),
     sessionId: Number(fields[3]),
     hasTerminal: fields[4] !== '0',
-    started: Number(fields[19]) / CLOCK_TICKS_PER_SECOND,
+    age: uptime() - Number(fields[19]) / CLOCK_TICKS_PER_SECOND,
   };
 }
 

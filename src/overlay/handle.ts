@@ -1,4 +1,4 @@
-import { now } from '../common/clock.js';
+import type { Clock, Timer } from '../common/clock.js';
 import { type Attempt, Memo } from '../common/wait.js';
 import type { Notifier } from '../fuse/notifier.js';
 import { type HandleId, MAX_WRITE } from '../fuse/wire.js';
@@ -15,7 +15,7 @@ import type { NodeTable } from './node-table.js';
 /** Freeing or flushing more than this takes long enough to stall others, so it leaves the serving thread. */
 export const SLOW_BYTES = 4 * 1024 * 1024;
 /** A handle that is still open by then gets its descriptor, in case the file is replaced underneath. */
-const PIN_AFTER_MS = 50;
+const PIN_AFTER_SECONDS = 0.05;
 
 const FETCHED = new Memo<{ value: unknown }>();
 /** A fetch only fills the page cache. The file may change meanwhile, so the reply is read afterwards. */
@@ -26,7 +26,7 @@ const APPENDS_ATOMICALLY = [0xef53, 0x58465342, 0x9123683e, 0x01021994, 0x794c76
 
 /** One open file. It belongs to the session that opened it, whoever uses it later. */
 export class Handle implements OpenFile {
-  readonly openedAt = now();
+  readonly openedAt: number;
   direct = false;
   version: Version | undefined;
   /** Where its last read ended. */
@@ -46,6 +46,7 @@ export class Handle implements OpenFile {
     readonly flags: number,
     private descriptor: number,
   ) {
+    this.openedAt = table.clock.now();
     this.admittedAt = actor.session.revocations;
   }
 
@@ -146,11 +147,12 @@ export class HandleTable {
   readonly appendsAtomically: boolean;
   private readonly byId = new Map<number, Handle>();
   private lastId = 0;
-  private pinning: NodeJS.Timeout | undefined;
+  private pinning: Timer | undefined;
 
   constructor(
     readonly nodes: NodeTable,
     readonly notifier: Notifier,
+    readonly clock: Clock,
   ) {
     this.appendsAtomically = APPENDS_ATOMICALLY.includes(sys.statFilesystem(nodes.root.fd).readUInt32LE(0));
   }
@@ -159,7 +161,7 @@ export class HandleTable {
     const handle = new Handle(this, ++this.lastId as HandleId, file, actor, flags, descriptor);
     this.byId.set(handle.id, handle);
     file.addHandle(handle);
-    if (descriptor < 0) this.pinning ??= setTimeout(() => this.pinAll(), PIN_AFTER_MS);
+    if (descriptor < 0) this.pinning ??= this.clock.after(PIN_AFTER_SECONDS, () => this.pinAll());
     return handle;
   }
 

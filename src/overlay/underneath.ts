@@ -29,14 +29,17 @@ export class Underneath implements NodeEvents {
   private readonly byWatch = new Map<number, Folder>();
   /** The names that the daemon has changed itself since the last batch. */
   private readonly own = new Map<Folder, Set<string>>();
-  private readonly inotify: inotify.Inotify | undefined;
+  private inotify: inotify.Inotify | undefined;
   private waiting: Watch | undefined;
 
   constructor(
     private readonly nodes: NodeTable,
     private readonly notifier: Notifier,
     private readonly listener: UnderneathListener,
-  ) {
+  ) {}
+
+  /** Call before any folder is opened. Without it, nothing is watched. */
+  connect(): void {
     try {
       this.inotify = new inotify.Inotify();
     } catch (error) {

@@ -1,4 +1,6 @@
+import type { Clock } from '../common/clock.js';
 import type { Recorder } from '../ledger/recorder.js';
+import type { ProcessTable } from '../linux/process-table.js';
 import type { Settings } from '../policy/settings.js';
 import type { Session } from '../sessions/session.js';
 import type { Comparer } from './compare-jobs.js';
@@ -12,6 +14,8 @@ import type { UnfinishedWork } from './unfinished-work.js';
 /** What the parts of this folder share. */
 export interface SaveContext {
   readonly settings: Settings;
+  readonly clock: Clock;
+  readonly processes: ProcessTable;
   readonly recorder: Recorder;
   readonly files: FileStates;
   readonly store: VersionStore;

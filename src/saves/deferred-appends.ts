@@ -1,4 +1,3 @@
-import { now } from '../common/clock.js';
 import type { Content, LedgerRecord } from '../ledger/record.js';
 import { S_IFREG } from '../linux/stat.js';
 import type { Actor } from '../sessions/callers.js';
@@ -61,7 +60,7 @@ export class DeferredAppends {
     for (const { actor, record } of this.runs) {
       const previous = state.current;
       const before = store.contentOf(previous);
-      const start = now();
+      const start = this.context.clock.now();
       const data = bytes.subarray(offset, offset + record.bytes);
       handle.append(data);
       state.resizedAt = start;
@@ -98,7 +97,7 @@ export function asApplied(
   applied: Pick<LedgerRecord, 'path' | 'start' | 'before' | 'after'>,
 ): LedgerRecord {
   const waited = Math.round((applied.start - waiting.start) * 1e6) / 1e6;
-  return { ...waiting, ...applied, end: now(), waited, submitted: undefined };
+  return { ...waiting, ...applied, end: applied.start, waited, submitted: undefined };
 }
 
 export function deferAppend(context: SaveContext, state: FileState, actor: Actor, data: Buffer): void {

@@ -1,4 +1,3 @@
-import { now } from '../common/clock.js';
 import type { CallingProcess } from '../sessions/callers.js';
 import type { DeferredAppends } from './deferred-appends.js';
 import type { Gap } from './gaps.js';
@@ -60,7 +59,7 @@ export class View {
     if (this.blindAppends && this.blindAppends.bytes > MAX_BLIND_APPEND_BYTES) this.blindAppends = undefined;
     this.hasRead = true;
     this.tornBy = undefined;
-    const read = { sighting: this.see(version), process, time: now() };
+    const read = { sighting: this.see(version), process, time: process.lastSeen };
     this.recentReads = [...(this.recentReads?.slice(1 - MAX_RECENT_READS) ?? []), read];
   }
 
@@ -77,13 +76,13 @@ export class View {
     this.blindAppends.pieces.push({ tick: version.tick, text: data.toString('latin1') });
   }
 
-  submit(version: Version): void {
+  submit(version: Version, time: number): void {
     this.blindAppends = undefined;
     this.sightings = [{ version, reach: version.size }];
     this.recentReads = undefined;
     this.refused = false;
     this.tornBy = undefined;
-    this.savedAt = now();
+    this.savedAt = time;
   }
 }
 

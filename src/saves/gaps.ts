@@ -1,4 +1,3 @@
-import { now } from '../common/clock.js';
 import type { LedgerRecord } from '../ledger/record.js';
 import type { Refusal } from '../ledger/recorder.js';
 import type { Actor } from '../sessions/callers.js';
@@ -25,14 +24,14 @@ export interface Gap {
 export class Gaps {
   /** Oldest first. */
   private readonly open = new Set<FileState>();
-  private timer: NodeJS.Timeout | undefined;
+  private timer: unknown;
 
   constructor(private readonly context: SaveContext) {}
 
   begin(state: FileState, gap: Gap): void {
     state.gap = gap;
     this.open.add(state);
-    this.timer ??= setTimeout(() => this.expireOld(), GAP_SECONDS * 1000);
+    this.timer ??= this.context.clock.after(GAP_SECONDS, () => this.expireOld());
   }
 
   /** Whether some save is between its unlink and its create. */
@@ -56,9 +55,9 @@ export class Gaps {
   private expireOld(): void {
     this.timer = undefined;
     for (const state of this.open) {
-      const left = (state.gap?.record.end ?? 0) + GAP_SECONDS - now();
+      const left = (state.gap?.record.end ?? 0) + GAP_SECONDS - this.context.clock.now();
       if (left > 0) {
-        this.timer = setTimeout(() => this.expireOld(), Math.max(100, left * 1000));
+        this.timer = this.context.clock.after(Math.max(0.1, left), () => this.expireOld());
         return;
       }
       this.expire(state);

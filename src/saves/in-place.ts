@@ -1,4 +1,3 @@
-import { now } from '../common/clock.js';
 import type { LedgerRecord } from '../ledger/record.js';
 import { O_ACCMODE, O_RDONLY } from '../linux/files.js';
 import type { SaveContext } from './context.js';
@@ -41,7 +40,7 @@ export class InPlaceChanges {
     const { handle } = this;
     const previous = state.current;
     const continued = this.continues(state, 'append');
-    const start = now();
+    const start = this.context.clock.now();
     handle.append(data);
     state.resizedAt = start;
     const version = this.note(state, 'append', { start, bytes: data.length, continued, extends: true, guarded: true });
@@ -59,7 +58,7 @@ export class InPlaceChanges {
   /** Makes a change in place. Unless it only `extends` the file, the caller has kept the old content. */
   alter(state: FileState, how: { extends: boolean; guarded: boolean; bytes: number }, change: () => void): void {
     const continued = this.continues(state, 'write') && (how.extends || state.kept < 0);
-    const start = now();
+    const start = this.context.clock.now();
     change();
     this.note(state, 'write', { start, continued, ...how });
     if (!continued) this.journalProgress();
@@ -95,7 +94,7 @@ export class InPlaceChanges {
     const { record } = this.run;
     Object.assign(this.run, { version, behind: true });
     record.bytes += change.bytes;
-    record.end = now();
+    record.end = this.context.clock.now();
     record.after = store.contentOf(version);
     work.note(actor.session, state.path, {
       before,

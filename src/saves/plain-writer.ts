@@ -1,4 +1,3 @@
-import { now } from '../common/clock.js';
 import type { LedgerRecord, Operation } from '../ledger/record.js';
 import type { SaveContext } from './context.js';
 import type { OpenFile } from './tree-file.js';
@@ -56,7 +55,7 @@ export class PlainWriter implements HandleWriter {
     if (!continues) this.journalProgress();
     const record = continues && this.record ? this.record : context.recorder.draft(handle.actor, op, path);
     record.bytes += bytes;
-    record.end = now();
+    record.end = context.clock.now();
     this.record = record;
     this.behind = true;
     context.files.forget(path);

@@ -1,5 +1,5 @@
-import { now } from '../common/clock.js';
-import { type Attempt, atMost, Memo, Signal, Wait } from '../common/wait.js';
+import { atMost, type Clock } from '../common/clock.js';
+import { type Attempt, Memo, Signal, Wait } from '../common/wait.js';
 import type { Waiter } from '../control/protocol.js';
 import { O_ACCMODE, O_RDONLY } from '../linux/files.js';
 import type { Settings } from '../policy/settings.js';
@@ -52,6 +52,7 @@ export class Queue {
 
   constructor(
     private readonly settings: Settings,
+    private readonly clock: Clock,
     private readonly owners: Iterable<Session>,
   ) {}
 
@@ -72,7 +73,7 @@ export class Queue {
     if (state.settling) throw new Wait(state.settling);
     const writes = want === 'save' || want === 'rewrite';
     if (!state.line && !state.save && (!writes || file.handles.length === 0)) return undefined;
-    const time = now();
+    const time = this.clock.now();
     const known = attempt.recall(TICKET);
     const ticket = known ?? { session: actor.session.name, want, since: time, holder: '', drainingSince: undefined };
     const obstacle = this.findObstacle(state, file, ticket, time);
@@ -90,7 +91,7 @@ export class Queue {
         this.wake(state);
       });
     }
-    throw new Wait(atMost(Math.min(obstacle.until, deadline) - time, line.changed.next()), true);
+    throw new Wait(atMost(this.clock, Math.min(obstacle.until, deadline) - time, line.changed.next()), true);
   }
 
   private findObstacle(state: FileState, file: TreeFile, ticket: Ticket, time: number): Obstacle | undefined {
@@ -132,7 +133,7 @@ export class Queue {
   }
 
   takeTurn(state: FileState, session: string, tentative: boolean): void {
-    const time = now();
+    const time = this.clock.now();
     this.currentTurn(state, time);
     if (state.line?.turn || state.save?.holding || state.hasLapsed(session)) return;
     this.lineOf(state).turn = { session, until: time + this.settings.limits.turnSeconds, tentative };

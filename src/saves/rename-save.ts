@@ -1,4 +1,3 @@
-import { now } from '../common/clock.js';
 import { type Attempt, Memo, Wait } from '../common/wait.js';
 import type { Content, LedgerRecord } from '../ledger/record.js';
 import * as sys from '../linux/files.js';
@@ -73,7 +72,8 @@ export class RenameSaver {
     const version = files.replace(target, session.name, from.file, merged ? undefined : source?.current?.blob);
     const after = store.contentOf(version);
     if (source && !merged) target.kept = source.kept;
-    if (!actor.runsGit && (knewSource || before)) target.viewOf(session.name).submit(merged?.submitted ?? version);
+    if (!actor.runsGit && (knewSource || before))
+      target.viewOf(session.name).submit(merged?.submitted ?? version, context.clock.now());
     session.lateConflicts.saved(to.path);
     const outcome = merged && {
       outcome: 'merged' as const,
@@ -145,7 +145,7 @@ export class RenameSaver {
     }
     overwrite(from, judgement.content);
     rename.sourceChanged();
-    target.resizedAt = now();
+    target.resizedAt = context.clock.now();
     const version = suspicion.submittedVersion(store.blobOf(submitted), submitted.size);
     return { submitted: version, reason: suspicion.announce(judgement) };
   }

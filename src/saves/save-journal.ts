@@ -4,8 +4,8 @@ import type { SaveContext } from './context.js';
 import type { OpenFile } from './tree-file.js';
 
 /** If RELEASE has not followed a close by then, the writer still has the file open. */
-const RELEASE_MS = 15;
-const unconfirmed = new Grace<SaveJournal>(RELEASE_MS, (journal) => journal.open());
+const RELEASE_SECONDS = 0.015;
+const graces = new WeakMap<SaveContext, Grace<SaveJournal>>();
 
 /** Keeps the journal right about one save: whether a new daemon should put the old content back. */
 export class SaveJournal {
@@ -19,6 +19,13 @@ export class SaveJournal {
     private readonly record: LedgerRecord,
   ) {}
 
+  private get unconfirmed(): Grace<SaveJournal> {
+    const { context } = this;
+    if (!graces.has(context))
+      graces.set(context, new Grace(context.clock, RELEASE_SECONDS, (journal) => journal.open()));
+    return graces.get(context) as Grace<SaveJournal>;
+  }
+
   /** It is under way. Writing its record says the opposite. */
   open(): void {
     this.stop();
@@ -28,7 +35,7 @@ export class SaveJournal {
   /** Its record has been written on the word of a close, which RELEASE has yet to confirm. */
   awaitRelease(): void {
     this.seemsClosed = true;
-    unconfirmed.begin(this);
+    this.unconfirmed.begin(this);
   }
 
   /** The same for one that RELEASE would turn into `merged`. If that cannot be kept, it stays under way. */
@@ -49,11 +56,11 @@ export class SaveJournal {
 
   /** RELEASE has come, so the word of its close stands however long the rest takes. */
   released(): void {
-    unconfirmed.cancel(this);
+    this.unconfirmed.cancel(this);
   }
 
   stop(): void {
-    if (this.seemsClosed) unconfirmed.cancel(this);
+    if (this.seemsClosed) this.unconfirmed.cancel(this);
     this.seemsClosed = false;
     if (this.forMerge) for (const content of this.forMerge) this.context.store.discard(content);
     this.forMerge = undefined;

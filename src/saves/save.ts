@@ -1,4 +1,3 @@
-import { now } from '../common/clock.js';
 import type { Content, LedgerRecord } from '../ledger/record.js';
 import { type Refusal, Refused } from '../ledger/recorder.js';
 import { changeMode, O_ACCMODE, O_RDONLY, truncate, writeAllAt } from '../linux/files.js';
@@ -152,7 +151,7 @@ export class Save {
 
   /** Takes note of a write. If that needs judging, the result settles when it may be acknowledged. */
   wrote(process: CallingProcess, offset: number, length: number): Promise<void> | undefined {
-    const time = now();
+    const time = this.context.clock.now();
     this.writer ??= { process, time };
     this.holding = true;
     this.onlookers?.changed();
@@ -170,14 +169,14 @@ export class Save {
     this.onlookers?.changed();
     this.truncated = true;
     this.extent = size;
-    this.record.end = now();
+    this.record.end = this.context.clock.now();
     return this.suspicion && finishes ? this.judgeSoFar('whole') : undefined;
   }
 
   private async judgeSoFar(extent: JudgeJob['extent']): Promise<void> {
-    const started = now();
+    const started = this.context.clock.now();
     const judgement = await this.judge(extent);
-    this.judging = { seconds: this.judging.seconds + now() - started, extent: this.extent };
+    this.judging = { seconds: this.judging.seconds + this.context.clock.now() - started, extent: this.extent };
     if (this.outcome === 'refused') throw new Refused(Errno.EBUSY);
     if (judgement.kind !== 'conflict' || !this.suspicion || this.outcome || this.state.settling) return;
     this.refuse(this.suspicion.refusal(judgement));
@@ -203,7 +202,12 @@ export class Save {
         this.putBack();
       } finally {
         // Left open, it would be put back at the next mount, over whatever has been saved by then.
-        Object.assign(record, { before: store.contentOf(this.plan.old), after: undefined, submitted, end: now() });
+        Object.assign(record, {
+          before: store.contentOf(this.plan.old),
+          after: undefined,
+          submitted,
+          end: this.context.clock.now(),
+        });
         recorder.write(record);
       }
     });
@@ -307,7 +311,7 @@ export class Save {
     writeAllAt(handle.fd, merge.content, 0);
     truncate(handle.fd, merge.content.length);
     handle.changedBehindKernel();
-    Object.assign(record, { outcome: 'merged', reason: suspicion.announce(merge), end: now() });
+    Object.assign(record, { outcome: 'merged', reason: suspicion.announce(merge), end: this.context.clock.now() });
     return submitted;
   }
 
@@ -320,7 +324,7 @@ export class Save {
     const after = store.contentOf(version);
     state.writer = this.writer;
     if (!this.holding && file.size === 0) this.leftEmpty = version;
-    if (!actor.runsGit) state.viewOf(this.session).submit(submitted ?? version);
+    if (!actor.runsGit) state.viewOf(this.session).submit(submitted ?? version, this.context.clock.now());
     actor.session.lateConflicts.saved(state.path);
     if (submitted || !this.seemsClosed || record.after?.mode !== after.mode) this.writeRecord(version);
     if (before) tellOfReplacedLines(this.context, actor, state.path, before, { fd, size: file.size });
@@ -337,7 +341,7 @@ export class Save {
   private end(outcome: NonNullable<Save['outcome']>, conclude: () => void): void {
     const { state, context } = this;
     this.outcome = outcome;
-    if (outcome !== 'finished') state.resizedAt = now();
+    if (outcome !== 'finished') state.resizedAt = this.context.clock.now();
     try {
       conclude();
     } finally {

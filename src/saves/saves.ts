@@ -1,4 +1,3 @@
-import { now } from '../common/clock.js';
 import { type Attempt, Wait } from '../common/wait.js';
 import type { Content, Operation } from '../ledger/record.js';
 import { O_ACCMODE, O_APPEND, O_TRUNC, O_WRONLY } from '../linux/files.js';
@@ -22,8 +21,8 @@ const RESIZING_SECONDS = 1;
  * Whether the kernel's size may lag behind the file's. It drops the answer to GETATTR if a write ends meanwhile,
  * and a cached read then stops early: a save made from that would seem to delete the rest.
  */
-function hasUnsureSize({ resizedAt }: FileState, { file }: OpenFile): boolean {
-  return resizedAt !== undefined && (now() - resizedAt < RESIZING_SECONDS || file.handles.some(isAppending));
+function hasUnsureSize({ resizedAt }: FileState, { file, openedAt }: OpenFile): boolean {
+  return resizedAt !== undefined && (openedAt - resizedAt < RESIZING_SECONDS || file.handles.some(isAppending));
 }
 
 const isAppending = ({ flags }: OpenFile): boolean => (flags & O_APPEND) !== 0;
@@ -89,7 +88,7 @@ export class Saves {
 
   resizedBehindKernel(file: TreeFile): void {
     const state = this.context.files.find(file.path ?? '');
-    if (state) state.resizedAt = now();
+    if (state) state.resizedAt = this.context.clock.now();
   }
 
   /** A save may be waiting for this reader. */

@@ -20,7 +20,7 @@ const OWNER_READS = 0o400;
 export class VersionStore {
   private readonly folder: number;
   /** Blob numbers count from the mount's time, so that no two mounts share one. In memory they stay small integers. */
-  private readonly base = Date.now() * 1000;
+  private readonly base: number;
   private lastBlob = 0;
   /** Blobs that no record names, and that the collector must leave. */
   readonly borrowed = new Set<number>();
@@ -29,8 +29,10 @@ export class VersionStore {
   constructor(
     private readonly dir: string,
     private readonly settings: Settings,
+    mountedAt: number,
     private readonly onGrowth: (bytes: number) => void,
   ) {
+    this.base = Math.round(mountedAt * 1e6);
     this.folder = sys.openAt(sys.AT_FDCWD, dir, sys.O_PATH | sys.O_DIRECTORY);
   }
 

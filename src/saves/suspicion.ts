@@ -1,9 +1,6 @@
-import { uptime } from 'node:os';
-import { now } from '../common/clock.js';
 import { describeLines } from '../common/notice-text.js';
 import type { Refusal } from '../ledger/recorder.js';
 import { Errno } from '../linux/libc.js';
-import { processDetails } from '../linux/processes.js';
 import { MIB } from '../policy/settings.js';
 import type { Actor, CallingProcess } from '../sessions/callers.js';
 import { type Conflict, conflict, type Merge } from '../text/merge-result.js';
@@ -42,7 +39,7 @@ export class Suspicion {
     this.sightings = view.sightings;
     this.recentReads = view.recentReads;
     this.blindAppends = view.blindAppends;
-    this.inLoop = now() - view.savedAt < LOOP_SECONDS;
+    this.inLoop = this.context.clock.now() - view.savedAt < LOOP_SECONDS;
     this.foreign = state.foreignChange(actor.session.name);
   }
 
@@ -123,7 +120,7 @@ export class Suspicion {
     if (writer && this.sightings.length > 1) {
       const { process, time } = writer;
       const own = reads.findLast((read) => read.process.pid === process.pid);
-      if (own && (await ageOf(writer)) <= YOUNG_PROCESS_SECONDS) return [own.sighting];
+      if (own && (await ageOf(this.context, writer)) <= YOUNG_PROCESS_SECONDS) return [own.sighting];
       const byChild = reads.findLast((read) => read.process.parent === process.pid);
       if (byChild && time - byChild.time <= CHILD_READ_SECONDS) return [byChild.sighting];
     }
@@ -169,7 +166,7 @@ export class Suspicion {
   }
 }
 
-async function ageOf({ process, time }: Writer): Promise<number> {
-  const details = await processDetails(process.pid);
-  return details ? uptime() - details.started - (now() - time) : time - process.firstSeen;
+async function ageOf({ processes, clock }: SaveContext, { process, time }: Writer): Promise<number> {
+  const details = await processes.detailsOf(process.pid);
+  return details ? details.age - (clock.now() - time) : time - process.firstSeen;
 }

@@ -1,4 +1,3 @@
-import { now } from '../common/clock.js';
 import type { Content } from '../ledger/record.js';
 import type { Work } from '../policy/commit-rights.js';
 import type { Session } from '../sessions/session.js';
@@ -31,7 +30,10 @@ export class UnfinishedWork {
   private readonly byPath = new Map<string, readonly Mark[]>();
   private readonly bySession = new Map<Session, Set<string>>();
 
-  constructor(private readonly checkAlive: (session: Session) => void) {}
+  constructor(
+    private readonly checkAlive: (session: Session) => void,
+    private readonly now: () => number,
+  ) {}
 
   /** The marks on a path. A guest's terminal may have closed unnoticed, so those of others than `asking` are checked. */
   of(path: string, asking?: Session): readonly Mark[] {
@@ -56,7 +58,7 @@ export class UnfinishedWork {
     return this.byPath.has(path);
   }
 
-  note(session: Session, path: string, change: Change, time = now()): void {
+  note(session: Session, path: string, change: Change, time = this.now()): void {
     if (!session.live) return;
     session.lastWriteAt = time;
     const marks = this.byPath.get(path) ?? NONE;
@@ -80,7 +82,7 @@ export class UnfinishedWork {
   }
 
   /** The move is the mover's work, and what it had changed in the file stays guarded. */
-  movedWithFolder(from: string, to: string, mover: Session, time = now()): void {
+  movedWithFolder(from: string, to: string, mover: Session, time = this.now()): void {
     const tick = this.byPath.get(from)?.find(({ session }) => session === mover)?.tick;
     this.carry(from, to, mover);
     this.note(mover, from, { before: UNKNOWN, after: undefined }, time);

@@ -1,5 +1,4 @@
-import { setTimeout as sleep } from 'node:timers/promises';
-import { now } from '../common/clock.js';
+import { sleep } from '../common/clock.js';
 import { describeLines } from '../common/notice-text.js';
 import { type Attempt, Memo, Wait } from '../common/wait.js';
 import type { Content } from '../ledger/record.js';
@@ -72,7 +71,8 @@ export function refusalForUnread(
   context.reapSessions();
   const mark = findUnread(context, actor, state, deletes);
   if (!mark) return undefined;
-  if (actor.waited !== undefined && now() - mark.time < ENDING_SECONDS) throw new Wait(sleep(10), true);
+  if (actor.waited !== undefined && context.clock.now() - mark.time < ENDING_SECONDS)
+    throw new Wait(sleep(context.clock, 0.01), true);
   return describeUnread(mark, state.path, deletes);
 }
 

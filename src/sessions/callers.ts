@@ -1,7 +1,7 @@
-import { now } from '../common/clock.js';
+import type { Clock, Timer } from '../common/clock.js';
 import { Wait } from '../common/wait.js';
-import { ancestorsOf, isRunning, processDetails, processName, processStatus, sessionIdOf } from '../linux/processes.js';
-import { readStamp, UNSTAMPED } from '../linux/stamp.js';
+import type { ProcessTable } from '../linux/process-table.js';
+import { UNSTAMPED } from '../linux/stamp.js';
 import type { Registry } from './registry.js';
 import { Session } from './session.js';
 
@@ -15,8 +15,7 @@ const GUEST_SWEEP_AT = 256;
 export const isShell = (program: string): boolean => /^(?:a|ba|da|k|mk|z|c|tc|fi)?sh$/.test(program);
 
 export class CallingProcess {
-  readonly firstSeen = now();
-  lastSeen = this.firstSeen;
+  lastSeen: number;
   name = '';
   /** The file that it last opened to read. */
   lastRead: string | undefined;
@@ -26,11 +25,15 @@ export class CallingProcess {
   constructor(
     readonly pid: number,
     readonly parent: number,
-  ) {}
+    readonly firstSeen: number,
+    private readonly table?: ProcessTable,
+  ) {
+    this.lastSeen = firstSeen;
+  }
 
   /** Its name as it is now. */
   freshName(): string {
-    this.name = processName(this.pid) ?? this.name;
+    this.name = this.table?.nameOf(this.pid) ?? this.name;
     this.nameSeen = this.lastSeen;
     this.nameLasts = isShell(this.name) ? SHELL_NAME_SECONDS : NAME_SECONDS;
     return this.name;
@@ -66,7 +69,7 @@ export class Actor {
 
 /** An actor for what the daemon records on a session's behalf. */
 export function standIn(session: Session, program: string, pid = session.pid): Actor {
-  return new Actor(session, Object.assign(new CallingProcess(pid, 0), { name: program }));
+  return new Actor(session, Object.assign(new CallingProcess(pid, 0, 0), { name: program }));
 }
 
 /** Finds the session and the process behind a thread id. */
@@ -77,9 +80,13 @@ export class Callers {
   private readonly adopted = new Map<number, Session>();
   /** Processes with a foreign stamp that descend from none of our sessions. */
   private readonly strangers = new WeakSet<CallingProcess>();
-  private sweeper: NodeJS.Timeout | undefined;
+  private sweeper: Timer | undefined;
 
-  constructor(private readonly registry: Registry) {}
+  constructor(
+    private readonly registry: Registry,
+    private readonly table: ProcessTable,
+    private readonly clock: Clock,
+  ) {}
 
   /** Throws `Wait` at the first sight of a guest. */
   identify(tid: number): Actor {
@@ -88,19 +95,18 @@ export class Callers {
 
   /** `undefined` for a guest. It never waits. */
   namedSessionOf(tid: number): Session | undefined {
-    const stamp = tid === 0 ? UNSTAMPED : (readStamp(tid) ?? UNSTAMPED);
+    const stamp = tid === 0 ? UNSTAMPED : (this.table.stampOf(tid) ?? UNSTAMPED);
     return stamp === UNSTAMPED ? undefined : (this.registry.withStamp(stamp) ?? this.adopt(tid, stamp));
   }
 
   processOf(tid: number): CallingProcess {
-    const time = now();
+    const time = this.clock.now();
     const known = this.processes.get(tid);
     if (known && time - known.lastSeen < PROCESS_CACHE_SECONDS) return known.touch(time);
-    const field = processStatus(tid);
-    const pid = Number(field?.('Tgid') ?? tid);
-    const found = pid === tid ? new CallingProcess(pid, Number(field?.('PPid') ?? 0)).touch(time) : this.processOf(pid);
+    const { pid, parent } = this.table.originOf(tid) ?? { pid: tid, parent: 0 };
+    const found = pid === tid ? new CallingProcess(pid, parent, time, this.table).touch(time) : this.processOf(pid);
     this.processes.set(tid, found);
-    this.sweeper ??= setTimeout(() => this.sweepProcesses(), PROCESS_CACHE_SECONDS * 1000).unref();
+    this.sweeper ??= this.clock.after(PROCESS_CACHE_SECONDS, () => this.sweepProcesses());
     return found;
   }
 
@@ -110,7 +116,7 @@ export class Callers {
 
   /** Ends a guest whose session leader is gone. */
   checkGuest(session: Session): void {
-    if (!session.traits.isRegistered && session.live && session.pid > 0 && !isRunning(session.pid))
+    if (!session.traits.isRegistered && session.live && session.pid > 0 && !this.table.isRunning(session.pid))
       this.registry.end(session);
   }
 
@@ -118,8 +124,8 @@ export class Callers {
   private adopt(tid: number, stamp: number): Session | undefined {
     const process = this.processOf(tid);
     if (this.adopted.has(stamp) || this.strangers.has(process)) return this.adopted.get(stamp);
-    for (const ancestor of ancestorsOf(process.pid)) {
-      const session = this.registry.withStamp(readStamp(ancestor) ?? UNSTAMPED);
+    for (const ancestor of this.table.ancestorsOf(process.pid)) {
+      const session = this.registry.withStamp(this.table.stampOf(ancestor) ?? UNSTAMPED);
       if (!session) continue;
       // Only a daemon's stamps are unique; anyone's `ulimit -x` may give the same small number.
       if (stamp > 2 ** 32) this.adopted.set(stamp, session);
@@ -130,33 +136,33 @@ export class Callers {
   }
 
   private guestOf(tid: number): Session {
-    const sessionId = tid === 0 ? 0 : Math.max(0, sessionIdOf(tid));
+    const sessionId = tid === 0 ? 0 : Math.max(0, this.table.sessionIdOf(tid));
     const known = this.guestsBySessionId.get(sessionId);
     // An ended guest whose leader runs is a new one with the same number.
-    if (known && (known.live || !isRunning(known.pid))) return known;
+    if (known && (known.live || !this.table.isRunning(known.pid))) return known;
     throw new Wait(this.meetGuest(tid, sessionId));
   }
 
   private async meetGuest(tid: number, sessionId: number): Promise<void> {
-    let details = await processDetails(tid);
-    while (details && !details.hasTerminal) details = await processDetails(details.parent);
+    let details = await this.table.detailsOf(tid);
+    while (details && !details.hasTerminal) details = await this.table.detailsOf(details.parent);
     const leader = details?.sessionId ?? sessionId;
     if (this.guestsBySessionId.size >= GUEST_SWEEP_AT) this.sweepGuests();
     const known = this.guestsBySessionId.get(leader);
-    const guest = known?.live ? known : new Session(`guest-${leader}`, leader);
+    const guest = known?.live ? known : new Session(`guest-${leader}`, leader, this.clock.now());
     this.guestsBySessionId.set(leader, guest).set(sessionId, guest);
   }
 
   private sweepGuests(): void {
     for (const [sessionId, guest] of this.guestsBySessionId) {
       this.checkGuest(guest);
-      if (sessionId > 0 && !isRunning(sessionId)) this.guestsBySessionId.delete(sessionId);
+      if (sessionId > 0 && !this.table.isRunning(sessionId)) this.guestsBySessionId.delete(sessionId);
     }
   }
 
   private sweepProcesses(): void {
     this.sweeper = undefined;
-    const time = now();
+    const time = this.clock.now();
     for (const [tid, { lastSeen }] of this.processes) {
       if (time - lastSeen >= PROCESS_CACHE_SECONDS) this.processes.delete(tid);
     }

@@ -1,4 +1,4 @@
-import { now } from '../common/clock.js';
+import type { Clock } from '../common/clock.js';
 import { isWithin } from '../common/paths.js';
 import type { Notice } from '../control/protocol.js';
 import type { Session } from './session.js';
@@ -20,6 +20,8 @@ export class Notices {
   private readonly inboxes = new Map<string, Inbox>();
   private lastId = 0;
 
+  constructor(private readonly clock: Clock) {}
+
   tell(session: string, draft: NoticeDraft): void {
     const inbox = this.inboxes.get(session) ?? { notices: [], seen: 0 };
     // Inserted anew, so that the map's first inbox is the one longest unused.
@@ -30,7 +32,14 @@ export class Notices {
     const last = inbox.notices.at(-1);
     const repeats = last?.kind === draft.kind && last.path === (draft.path || '.') && last.reason === draft.reason;
     const count = repeats ? (inbox.notices.pop() as Notice).count + 1 : 1;
-    inbox.notices.push({ id: ++this.lastId, time: now(), session, ...draft, path: draft.path || '.', count });
+    inbox.notices.push({
+      id: ++this.lastId,
+      time: this.clock.now(),
+      session,
+      ...draft,
+      path: draft.path || '.',
+      count,
+    });
     if (inbox.notices.length > KEPT_PER_SESSION) inbox.notices.shift();
   }
 

@@ -1,8 +1,8 @@
-import { now } from '../common/clock.js';
+import type { Clock } from '../common/clock.js';
 import { UserError, usageError } from '../common/errors.js';
 import type { SessionSpec } from '../control/protocol.js';
-import { allProcesses, ExitWatch, isRunning } from '../linux/processes.js';
-import { readStamp, UNSTAMPED } from '../linux/stamp.js';
+import type { ProcessTable, ProcessWatch } from '../linux/process-table.js';
+import { UNSTAMPED } from '../linux/stamp.js';
 import { PatternSet } from '../policy/patterns.js';
 import type { Settings } from '../policy/settings.js';
 import { Session, type StoredSession } from './session.js';
@@ -25,12 +25,14 @@ export class Registry {
   /** The live sessions, guests too, that have a write set or a claim. */
   readonly owners = new Set<Session>();
   private readonly byStamp = new Map<number, Session>();
-  private readonly watches = new Map<Session, ExitWatch>();
+  private readonly watches = new Map<Session, ProcessWatch>();
   private lowestStamp = HIGHEST_STAMP;
 
   constructor(
     private readonly file: string,
     private readonly settings: Settings,
+    private readonly table: ProcessTable,
+    private readonly clock: Clock,
     private readonly events: SessionEvents,
   ) {}
 
@@ -48,7 +50,8 @@ export class Registry {
       const session = Session.restore(stored, this.byStamp.get(stored.parentStamp ?? 0));
       this.byStamp.set(session.stamp, session);
       if (!session.live) continue;
-      const stillRuns = (readStamp(session.pid) ?? UNSTAMPED) <= session.stamp && isRunning(session.pid);
+      const stillRuns =
+        (this.table.stampOf(session.pid) ?? UNSTAMPED) <= session.stamp && this.table.isRunning(session.pid);
       this.admit(session);
       if (!stillRuns) this.end(session);
     }
@@ -60,7 +63,7 @@ export class Registry {
     const name = spec.name ?? this.madeUpName();
     checkName(name);
     if (this.live.has(name)) throw new UserError(`a live session is already named ${name}`);
-    const session = new Session(name, pid, this.nextStamp(pid), parent);
+    const session = new Session(name, pid, this.clock.now(), this.nextStamp(pid), parent);
     session.starter = pid;
     applySpec(session, spec, this.settings);
     if (this.byStamp.size - this.live.size >= SWEEP_AT) this.forgetEnded();
@@ -95,12 +98,13 @@ export class Registry {
   /** Ends the sessions whose command has just ended. Worth a call before refusing anything on their account. */
   reap(): void {
     for (const watch of [...this.watches.values()]) watch.check();
-    for (const owner of this.owners) if (!owner.traits.isRegistered && !isRunning(owner.pid)) this.end(owner);
+    for (const owner of this.owners)
+      if (!owner.traits.isRegistered && !this.table.isRunning(owner.pid)) this.end(owner);
   }
 
   end(session: Session): void {
     if (!session.live) return;
-    session.end = now();
+    session.end = this.clock.now();
     session.setClaims([]);
     this.watches.get(session)?.cancel();
     this.watches.delete(session);
@@ -131,18 +135,18 @@ export class Registry {
     this.watches.get(session)?.cancel();
     const onExit = (): void => {
       // `run` may be killed between starting its command and saying so.
-      const command = session.pid === session.starter && processesOf(session)[0];
+      const command = session.pid === session.starter && this.processesOf(session)[0];
       if (command) {
         session.pid = command;
         this.watch(session);
       } else this.end(session);
     };
-    this.watches.set(session, new ExitWatch(session.pid, onExit));
+    this.watches.set(session, this.table.watchExit(session.pid, onExit));
   }
 
   /** Counts down with the machine's clock, so that stamps of different trees and daemons differ too. */
   private nextStamp(pid: number): number {
-    const own = readStamp(pid) ?? UNSTAMPED;
+    const own = this.table.stampOf(pid) ?? UNSTAMPED;
     if (own < HIGHEST_STAMP / 2) {
       throw new UserError(
         `the limit on file locks is lowered to ${own} (ulimit -x), and sessions are told apart by it`,
@@ -158,15 +162,17 @@ export class Registry {
   }
 
   private forgetEnded(): void {
-    const inUse = new Set(allProcesses().map(readStamp));
+    const inUse = new Set(this.table.all().map(this.table.stampOf));
     const needed = [...this.byStamp.values()].filter((session) => session.live || inUse.has(session.stamp));
     const kept = new Set(needed.flatMap((session) => session.lineage));
     for (const [stamp, session] of this.byStamp) if (!kept.has(session)) this.byStamp.delete(stamp);
   }
-}
 
-function processesOf(session: Session): number[] {
-  return allProcesses().filter((pid) => pid !== session.pid && readStamp(pid) === session.stamp && isRunning(pid));
+  private processesOf({ pid: first, stamp }: Session): number[] {
+    return this.table
+      .all()
+      .filter((pid) => pid !== first && this.table.stampOf(pid) === stamp && this.table.isRunning(pid));
+  }
 }
 
 function checkName(name: string): void {

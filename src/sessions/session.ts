@@ -1,4 +1,3 @@
-import { now } from '../common/clock.js';
 import type { Claim } from '../control/protocol.js';
 import { PatternSet } from '../policy/patterns.js';
 import { GUEST, NAMED, type Traits } from '../policy/traits.js';
@@ -38,7 +37,6 @@ export class Session implements Subject {
   claims: readonly Claim[] = [];
   claimed = NOTHING;
   starter = 0;
-  start = now();
   end: number | undefined;
   lastWriteAt = 0;
   /** Goes up when rights are taken away, so that open handles are judged again. */
@@ -49,6 +47,7 @@ export class Session implements Subject {
   constructor(
     readonly name: string,
     public pid: number,
+    readonly start: number,
     readonly stamp = 0,
     readonly parent?: Session,
   ) {
@@ -85,9 +84,9 @@ export class Session implements Subject {
   }
 
   static restore(stored: StoredSession, parent: Session | undefined): Session {
-    const session = new Session(stored.name, stored.pid, stored.stamp, parent);
-    const { role, label, readOnly, starter, start, end } = stored;
-    Object.assign(session, { role, label, readOnly, starter, start, end });
+    const session = new Session(stored.name, stored.pid, stored.start, stored.stamp, parent);
+    const { role, label, readOnly, starter, end } = stored;
+    Object.assign(session, { role, label, readOnly, starter, end });
     session.write = stored.write && new PatternSet(stored.write);
     session.mayClaim = new PatternSet(stored.mayClaim);
     session.setClaims(stored.claims);

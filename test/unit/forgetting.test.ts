@@ -1,4 +1,5 @@
 import { afterEach, describe, expect, test, vi } from 'vitest';
+import { systemClock } from '../../src/common/clock.js';
 import { Grace } from '../../src/common/grace.js';
 import { EndedReaders } from '../../src/saves/ended-readers.js';
 import { FileStates } from '../../src/saves/file-states.js';
@@ -38,7 +39,7 @@ describe('a grace period', () => {
   test('lapses no sooner than its length, unless cancelled, and leaves no timer running', () => {
     vi.useFakeTimers();
     const lapsed = [];
-    const grace = new Grace(10, (item) => lapsed.push(item));
+    const grace = new Grace(systemClock, 0.01, (item) => lapsed.push(item));
     grace.begin('first');
     vi.advanceTimersByTime(9);
     for (const item of ['late', 'cancelled', 'renewed']) grace.begin(item);

@@ -8,11 +8,11 @@ import { denyWrite, mayUseAsScratch } from '../../src/policy/write-rights.js';
 import { Session } from '../../src/sessions/session.js';
 
 function named(name, write?, parent?) {
-  return Object.assign(new Session(name, 1, 1, parent), { write: write && new PatternSet(write) });
+  return Object.assign(new Session(name, 1, 0, 1, parent), { write: write && new PatternSet(write) });
 }
 
 const settings = new Settings({ ...DEFAULT_CONFIG, shared: ['lock'] });
-const guest = new Session('guest-1', 1);
+const guest = new Session('guest-1', 1, 0);
 
 describe('patterns', () => {
   test.each([

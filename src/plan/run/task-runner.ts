@@ -3,7 +3,7 @@ import { join, relative } from 'node:path';
 import { fileURLToPath } from 'node:url';
 import { openLedger } from '../../client/ledger.js';
 import { mountStateOf, type Tree } from '../../client/tree.js';
-import { now } from '../../common/clock.js';
+import { systemClock } from '../../common/clock.js';
 import { messageOf } from '../../common/errors.js';
 import { isWithin } from '../../common/paths.js';
 import type { RecordFilter } from '../../ledger/reader.js';
@@ -49,7 +49,7 @@ export class TaskRunner {
 
   /** `earlier` is an attempt that did not finish. What it left counts as this one's work. */
   async run(task: Task, dependencies: readonly TaskResult[], earlier: TaskResult | undefined): Promise<TaskResult> {
-    const start = now();
+    const start = systemClock.now();
     const log = this.folder.fileOf(task.id, 'log');
     const result: TaskResult = { ...notStarted(task, 'the run was cut short'), status: 'interrupted', log };
     try {
@@ -68,7 +68,7 @@ export class TaskRunner {
     } catch (error) {
       Object.assign(result, { status: 'failed', detail: messageOf(error) });
     }
-    result.seconds = Math.round((now() - start) * 1000) / 1000;
+    result.seconds = Math.round((systemClock.now() - start) * 1000) / 1000;
     this.folder.save(result);
     return result;
   }

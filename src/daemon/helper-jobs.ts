@@ -1,0 +1,18 @@
+import { unmountFuse } from '../fuse/fusermount.js';
+import { runGit } from '../git/run-git.js';
+import { judge, replaced } from '../saves/compare-jobs.js';
+
+/** zod takes a while to load, and many trees have no config. The build leaves this module out of the bundle. */
+const loadConfigReader = () => import('../policy/config.js');
+
+/** Whatever would stall the serving thread: diffs, and starting processes. */
+export const helperJobs = {
+  ready: async (hasConfig: boolean) => void (hasConfig && (await loadConfigReader())),
+  judge,
+  replaced,
+  runGit,
+  parseConfig: async (text: string) => (await loadConfigReader()).parseConfig(text),
+  unmount: unmountFuse,
+};
+
+export type HelperJobs = typeof helperJobs;

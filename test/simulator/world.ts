@@ -1,0 +1,105 @@
+import { existsSync, mkdirSync, mkdtempSync, readFileSync, rmSync, writeFileSync } from 'node:fs';
+import { tmpdir } from 'node:os';
+import { dirname, join } from 'node:path';
+import { stateFolderAt } from '../../src/common/state-folder.js';
+import { ledgerJobs } from '../../src/daemon/ledger-jobs.js';
+import { DEFAULT_CONFIG } from '../../src/policy/settings.js';
+import { seededRandom } from '../support/random.js';
+import { VirtualClock } from './clock.js';
+import { Daemon } from './daemon.js';
+import { Processes } from './processes.js';
+
+const IN_MEMORY = existsSync('/dev/shm') ? '/dev/shm' : tmpdir();
+/** No request but OPEN may wait longer for another process, because it holds a lock in the kernel. */
+const LONGEST_LOCKED_WAIT = 0.26;
+
+/** A plain folder, a daemon over it with no mount, and processes. The seed fixes the order of all that happens. */
+export class World {
+  readonly base = mkdtempSync(join(IN_MEMORY, 'writefence-simulation-'));
+  readonly root = join(this.base, 'tree');
+  readonly state = { ...stateFolderAt(join(this.base, 'state')), ledger: ':memory:' };
+  readonly ledgerJobs = ledgerJobs(this.state);
+  readonly clock = new VirtualClock();
+  readonly processes = new Processes(this);
+  /** What the daemon logged, and what broke an invariant. Any of it fails the simulation. */
+  readonly failures = [];
+  readonly random;
+  readonly config;
+  daemon;
+  /** How long a request takes to arrive, and a job of the helper thread to be done. */
+  latency = () => (1 + this.random(10)) / 10_000;
+  helperSeconds = () => (1 + this.random(30)) / 10_000;
+
+  constructor(files, { seed = 1, config = {} as any } = {}) {
+    this.random = seededRandom(seed);
+    this.config = { ...DEFAULT_CONFIG, ...config, limits: { ...DEFAULT_CONFIG.limits, ...config.limits } };
+    for (const folder of [this.root, this.state.journal, this.state.versions]) mkdirSync(folder, { recursive: true });
+    for (const [path, text] of Object.entries(files)) this.write(path, text);
+  }
+
+  sleep = this.clock.sleep;
+
+  /** These two go underneath the fence. */
+  read(path) {
+    return existsSync(join(this.root, path)) ? readFileSync(join(this.root, path), 'utf8') : undefined;
+  }
+
+  write(path, text) {
+    mkdirSync(dirname(join(this.root, path)), { recursive: true });
+    writeFileSync(join(this.root, path), text);
+  }
+
+  /** A guest's long-lived process. */
+  guest(program = 'bash') {
+    return this.processes.start(program);
+  }
+
+  /** The same in a named session, which ends with it. */
+  async session(name, program = 'bash', spec = {}) {
+    const root = this.guest(program);
+    root.stamp = (await root.ask('start', { name, ...spec })).stamp;
+    return root;
+  }
+
+  async mount() {
+    const died = this.daemon !== undefined && !this.daemon.fence.recorder.closed;
+    this.daemon = new Daemon(this);
+    await this.daemon.start(died);
+  }
+
+  async restart(how = 'kill') {
+    await this.daemon[how]();
+    await this.mount();
+  }
+
+  /** Lets RELEASE arrive, and what follows from it be done. */
+  settle() {
+    return this.sleep(0.02);
+  }
+
+  waitedForProcess(request, seconds) {
+    if (request !== 'open' && seconds > LONGEST_LOCKED_WAIT)
+      this.failures.push(`${request} waited ${seconds} s for another process`);
+  }
+
+  dispose() {
+    this.daemon?.kill();
+    this.ledgerJobs.close();
+    rmSync(this.base, { recursive: true, force: true });
+  }
+}
+
+/** Runs a script in a mounted world with these files, and gives its result. */
+export async function simulate(files, script, options = {}) {
+  const world = new World(files, options);
+  try {
+    const result = await world.clock.run(async () => {
+      await world.mount();
+      return script(world);
+    });
+    if (world.failures.length > 0) throw new Error(world.failures.join('\n'));
+    return result;
+  } finally {
+    world.dispose();
+  }
+}
