@@ -9,7 +9,10 @@ export interface CommandGroup {
 export const COMMAND_GROUPS: readonly CommandGroup[] = [
   // Mounting and sessions
   { commands: ['mount', 'unmount', 'run'], load: () => import('./commands/mounting.js') },
-  { commands: ['attach', 'claim', 'release', 'grant', 'revoke', 'label'], load: () => import('./commands/rights.js') },
+  {
+    commands: ['attach', 'claim', 'release', 'overwrite', 'grant', 'revoke', 'label'],
+    load: () => import('./commands/rights.js'),
+  },
 
   // What is going on
   { commands: ['status'], load: () => import('./commands/status.js') },

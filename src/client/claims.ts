@@ -27,6 +27,16 @@ export function releasePaths(tree: Tree, paths: readonly string[], options: Rele
   });
 }
 
+export function overwritePaths(tree: Tree, paths: readonly string[], session?: string): ReplyOf<'overwrite'> {
+  return ask(tree.root, 'overwrite', { paths: treePaths(tree, paths), session });
+}
+
+export function describeOverwrite({ sessions, paths }: ReplyOf<'overwrite'>): string[] {
+  return [
+    `The next save of ${someOf(paths, 20)} by ${someOf(sessions)} stands as written. Whoever loses lines is told.`,
+  ];
+}
+
 export function describeClaim({ claimed }: ReplyOf<'claim'>): string[] {
   return [`Claimed ${someOf(claimed, 20)}.`];
 }

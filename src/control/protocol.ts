@@ -14,6 +14,8 @@ export interface SessionSpec {
   readOnly?: boolean | undefined;
   role?: string | undefined;
   mayClaim?: string[] | undefined;
+  /** For writefence's own commands, which save only what they make from their own read. */
+  savesWhatItReads?: boolean | undefined;
 }
 
 export interface Claim {
@@ -74,7 +76,7 @@ export interface Notice {
   /** The other session, where there is one. */
   other?: string | undefined;
   /** First and last line of each range concerned, counted from 1. */
-  lines?: [number, number][] | undefined;
+  lines?: readonly (readonly [number, number])[] | undefined;
   reason: string;
   next?: string | undefined;
   /** How often it happened in a row. */
@@ -135,6 +137,11 @@ export interface Operations {
   release: {
     request: { paths?: string[] | undefined; session?: string | undefined };
     reply: { session: string; released: string[] };
+  };
+  /** Lets the next save of each file stand as written: the caller's, or that of a session which a guest names. */
+  overwrite: {
+    request: { paths: string[]; session?: string | undefined };
+    reply: { sessions: string[]; paths: string[] };
   };
   grant: { request: { session: string; patterns: string[] }; reply: SessionInfo };
   revoke: { request: { session: string; patterns: string[] }; reply: SessionInfo };

@@ -26,6 +26,7 @@ import {
   openRoot,
   prepareStateFolder,
   readConfigText,
+  restoreKnowledge,
   takeLock,
   warnOfProcessesUnderneath,
 } from './startup.js';
@@ -55,13 +56,13 @@ export async function runDaemon(
   const recovers = isDead || existsSync(state.frozen);
   const { mode, allowOther = false } = lastOptions(state, asked, recovers);
   const stored = loadSessions(state.sessions);
-  const starts = stored.filter(({ end }) => end === undefined).map(({ start }) => start);
   const configText = recovers ? undefined : readConfigText(root);
-  const [{ position, interrupted, recent }, config] = await Promise.all([
-    ledger.call('open', starts.length > 0 ? Math.min(...starts) : undefined),
+  const [{ position, interrupted, snapshot, notices }, config] = await Promise.all([
+    ledger.call('open', { sessions: stored, died: recovers }),
     configText === undefined ? DEFAULT_CONFIG : helper.call('parseConfig', configText),
   ]);
 
+  const knowledge = restoreKnowledge(snapshot, state);
   const log = new Log(state.log);
   const settings = new Settings(config, mode);
   const journal = new Journal(state.journal, position.segment);
@@ -97,9 +98,10 @@ export async function runDaemon(
     ledger,
     journal,
     lastSeq: position.last_seq,
+    knowledge,
   });
   fence.underneath.connect();
-  await takeOver(fence, { sessions: stored, interrupted, recent, died: recovers }, warnings);
+  await takeOver(fence, { sessions: stored, interrupted, notices, died: recovers }, warnings);
 
   let stopping = false;
   const stop = (isMounted: boolean): void => {

@@ -5,6 +5,7 @@ import { CONFIG_FILE } from '../control/protocol.js';
 import { Features } from '../fuse/handshake.js';
 import type { Notifier } from '../fuse/notifier.js';
 import { GitGuard } from '../git/guard.js';
+import type { Knowledge } from '../knowledge/knowledge.js';
 import type { Journal } from '../ledger/journal.js';
 import { Recorder } from '../ledger/recorder.js';
 import { journalDamage } from '../ledger/segments.js';
@@ -17,15 +18,16 @@ import { NodeTable } from '../overlay/node-table.js';
 import { Underneath } from '../overlay/underneath.js';
 import { MAX_CONFIG_BYTES, type Settings } from '../policy/settings.js';
 import { denyWrite, type World } from '../policy/write-rights.js';
-import { EndedReaders } from '../saves/ended-readers.js';
-import { FileStates } from '../saves/file-states.js';
-import { Queue } from '../saves/queue.js';
+import { Files } from '../saves/files.js';
+import { PathTable } from '../saves/path-table.js';
+import { Readings } from '../saves/readings.js';
+import type { Save } from '../saves/save.js';
 import { Saves } from '../saves/saves.js';
 import { VersionStore } from '../saves/store.js';
 import { UnfinishedWork } from '../saves/unfinished-work.js';
 import { Callers } from '../sessions/callers.js';
-import { Notices } from '../sessions/notices.js';
 import { Registry } from '../sessions/registry.js';
+import type { Session } from '../sessions/session.js';
 import type { HelperJobs } from './helper-jobs.js';
 import type { LedgerJobs } from './ledger-jobs.js';
 import { LedgerKeeper } from './ledger-keeper.js';
@@ -52,6 +54,7 @@ export interface Foundations {
   readonly ledger: Jobs<LedgerJobs>;
   readonly journal: Journal;
   readonly lastSeq: number;
+  readonly knowledge: Knowledge;
 }
 
 /** All the parts of one mount, wired together. */
@@ -69,8 +72,8 @@ export class Fence implements Overlay {
   readonly keeper: LedgerKeeper;
   readonly recorder: Recorder;
   readonly store: VersionStore;
-  readonly files: FileStates;
-  readonly endedReaders: EndedReaders;
+  readonly knowledge: Knowledge;
+  readonly files: Files;
   readonly work: UnfinishedWork;
   readonly saves: Saves;
   readonly repositories: GitGuard;
@@ -92,7 +95,9 @@ export class Fence implements Overlay {
     this.features = new Features(allowOther);
 
     this.sessions = new Registry(state.sessions, settings, processes, clock, {
-      changed: ({ stamp, name, label, write, start, end }) => {
+      changed: (session) => {
+        const { stamp, name, label, write, start, end } = session;
+        if (session.live) this.sessionBegan(session);
         if (this.recorder.hasRoom())
           this.recorder.note({ life: { stamp, name, label, write: write && [...write.patterns], start, end } });
       },
@@ -108,14 +113,13 @@ export class Fence implements Overlay {
       inUse: [...this.store.borrowed],
     }));
     journal.onWrite = () => this.keeper.journalGrew();
-    this.recorder = new Recorder(journal, lastSeq, new Notices(clock), settings, state.dir, clock);
+    this.recorder = new Recorder(journal, lastSeq, settings, state.dir, clock);
     this.store = new VersionStore(state.versions, settings, clock.now(), (bytes) => this.keeper.versionsGrew(bytes));
-    this.files = new FileStates(this.store);
-    this.endedReaders = new EndedReaders(this.files, (name) => this.sessions.live.has(name));
-    this.work = new UnfinishedWork(
-      (session) => this.callers.checkGuest(session),
-      () => clock.now(),
-    );
+    const underWay = new PathTable<Save>();
+    const isBeingSaved = (path: string): boolean => underWay.has(path);
+    this.knowledge = foundations.knowledge;
+    this.files = new Files(this.knowledge, this.recorder, this.store, clock, isBeingSaved);
+    this.work = new UnfinishedWork(this.files, clock, (name) => this.liveSession(name));
 
     this.nodes = new NodeTable(rootFd);
     this.handles = new HandleTable(this.nodes, this.notifier, clock);
@@ -138,6 +142,9 @@ export class Fence implements Overlay {
       sessions,
       callers,
       run: (job) => helper.call('runGit', { ...job, rootFd }),
+      isBeingSaved,
+      finishSave: (path) => void underWay.get(path)?.finish(),
+      moveFolder: (...move) => this.saves.renamer.moveFolder(...move),
       isTransient: (path) => this.gate.isTransient(path),
     });
     recorder.onRefusal = (actor, op) => this.repositories.refused(actor, op);
@@ -145,18 +152,29 @@ export class Fence implements Overlay {
     this.saves = new Saves(
       {
         ...common,
-        queue: new Queue(settings, clock, sessions.owners),
+        readings: new Readings(files, processes, clock),
         processes,
-        comparer: { judge: (job) => helper.call('judge', job), replaced: (job) => helper.call('replaced', job) },
-        repair: tree,
-        openSaves: new Set(),
+        comparer: { judge: (job) => helper.call('judge', job), losses: (job) => helper.call('losses', job) },
+        tree,
         reapSessions,
         isIgnored: (path) => this.repositories.ignoresFile(path),
         checkCommitted: (paths) => this.repositories.checkCommitted(paths),
         mayWrite: (session, path) => !denyWrite(session, path, this.world),
       },
+      underWay,
+      sessions.owners,
       (tid) => callers.processOf(tid),
     );
+  }
+
+  liveSession(name: string): Session | undefined {
+    return this.sessions.live.get(name) ?? this.callers.liveGuest(name);
+  }
+
+  /** For a named session, whether it is new or resumed. */
+  sessionBegan({ name }: Session): void {
+    const known = this.knowledge.session(name);
+    if (!known?.isResumable || known.hasEnded) this.files.learn({ is: 'began', session: name });
   }
 
   background(what: string, job: Promise<unknown>, brief = true): void {
@@ -198,7 +216,7 @@ export class Fence implements Overlay {
 
   /** A config that does not parse changes nothing. */
   async reloadConfig(): Promise<void> {
-    if (this.files.find(CONFIG_FILE)?.save) return this.configChanged();
+    if (this.saves.context.saves.has(CONFIG_FILE)) return this.configChanged();
     this.configTimer?.cancel();
     this.configTimer = undefined;
     try {

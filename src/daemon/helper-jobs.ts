@@ -1,6 +1,6 @@
 import { unmountFuse } from '../fuse/fusermount.js';
 import { runGit } from '../git/run-git.js';
-import { judge, replaced } from '../saves/compare-jobs.js';
+import { judge, losses } from '../judging/jobs.js';
 
 /** zod takes a while to load, and many trees have no config. The build leaves this module out of the bundle. */
 const loadConfigReader = () => import('../policy/config.js');
@@ -9,7 +9,7 @@ const loadConfigReader = () => import('../policy/config.js');
 export const helperJobs = {
   ready: async (hasConfig: boolean) => void (hasConfig && (await loadConfigReader())),
   judge,
-  replaced,
+  losses,
   runGit,
   parseConfig: async (text: string) => (await loadConfigReader()).parseConfig(text),
   unmount: unmountFuse,

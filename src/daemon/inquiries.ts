@@ -55,13 +55,13 @@ export function inquiries(fence: Fence): Handlers<'status' | 'why' | 'who' | 'ch
         const note = owner.claims.find((claim) => isWithin(path, claim.path))?.note;
         return { session: owner.name, label: owner.label, by, note };
       });
-    const state = files.find(path);
+    const save = saves.context.saves.get(path);
     return {
       path,
       owners,
       unfinished: work.of(path).map(({ session, time }) => ({ session: session.name, time })),
-      saving: state?.save?.holding ? state.save.session : undefined,
-      lastWriter: state?.lastAuthor,
+      saving: save?.holdsPath ? save.session : undefined,
+      lastWriter: files.find(path).lastAuthor,
       shared: settings.shared.matches(path),
     };
   }

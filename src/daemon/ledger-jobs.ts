@@ -4,11 +4,16 @@ import { basename } from 'node:path';
 import type { StateFolder } from '../common/state-folder.js';
 import { type CollectJob, collect, unshareVersions } from '../ledger/collect.js';
 import { type Connection, explainLedgerError, openDatabase } from '../ledger/database.js';
+import { factsOfFormat1 } from '../ledger/format-1.js';
 import { ingestJournal, journalPosition } from '../ledger/ingest.js';
 import { interruptedSaves } from '../ledger/open-saves.js';
-import { packRecent } from '../ledger/recent.js';
+import { applyFacts, hasKnowledge, loadKnowledge } from '../ledger/stored-knowledge.js';
+import { loadNotices } from '../ledger/stored-notices.js';
+import type { StoredSession } from '../sessions/session.js';
 
 const BACKGROUND_NICENESS = 10;
+/** A mount forgets the files that nobody has read or changed for this long, and not in a live session's time. */
+const REMEMBERED_SECONDS = 14 * 86_400;
 
 /** All that the daemon does with SQLite. They share one connection. */
 export function ledgerJobs(state: StateFolder) {
@@ -30,12 +35,18 @@ export function ledgerJobs(state: StateFolder) {
 
   return {
     ready: () => true,
-    open: (replaySince: number | undefined) =>
-      withLedger((db) => ({
-        position: journalPosition(db),
-        interrupted: interruptedSaves(db),
-        recent: replaySince === undefined ? undefined : packRecent(db, replaySince),
-      })),
+    /** What a daemon that starts needs of the last one. After an unmount, only sessions that still live keep their notices. */
+    open: ({ sessions, died }: { sessions: readonly StoredSession[]; died: boolean }) =>
+      withLedger((db) => {
+        const live = new Map(sessions.flatMap(({ name, start, end }) => (end === undefined ? [[name, start]] : [])));
+        if (!hasKnowledge(db)) db.transaction(() => applyFacts(db, factsOfFormat1(db, live))).immediate();
+        return {
+          position: journalPosition(db),
+          interrupted: interruptedSaves(db),
+          snapshot: loadKnowledge(db, Math.min(Date.now() / 1000 - REMEMBERED_SECONDS, ...live.values())),
+          notices: loadNotices(db, died ? undefined : [...live.keys()]),
+        };
+      }),
     /** Nobody waits for the ledger: a reader takes in the journal itself. On Linux a priority is a thread's own. */
     yieldToCallers: () =>
       setPriority(Number(basename(readlinkSync('/proc/thread-self'))), Math.max(BACKGROUND_NICENESS, getPriority())),

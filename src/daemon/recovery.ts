@@ -1,10 +1,12 @@
+import { type Content, hasSameBytes } from '../common/content.js';
 import { childPath } from '../common/paths.js';
 import { shellWord } from '../common/text.js';
 import type { Interrupted } from '../ledger/open-saves.js';
-import type { Content, LedgerRecord } from '../ledger/record.js';
+import type { ClosedSave, LedgerRecord } from '../ledger/record.js';
 import * as sys from '../linux/files.js';
 import { isFile, type Stat, statOf } from '../linux/stat.js';
 import { asApplied } from '../saves/deferred-appends.js';
+import { shapeOf } from '../saves/files.js';
 import type { Fence } from './fence.js';
 
 const INTERRUPTED = 'the daemon stopped in the middle of this save, so the old content was put back';
@@ -13,40 +15,43 @@ const MERGED = 'the save was made from an older version; its change and those ma
 /** A file that changed this long after its save began is a log, or was edited while no daemon ran. */
 const SAVE_SECONDS = 60;
 
-/**
- * Puts back the saves that the last daemon did not finish, and then applies the appends that waited for them.
- * Returns the records of the changes that stand.
- */
-export function recoverSaves(
-  fence: Fence,
-  open: readonly Interrupted[],
-  warn: (message: string) => void,
-): LedgerRecord[] {
+/** Finishes or puts back the saves that the last daemon left, and then applies the appends that waited for them. */
+export function recoverSaves(fence: Fence, open: readonly Interrupted[], warn: (message: string) => void): void {
   const isAppends = ({ deferred }: Interrupted): number => Number(deferred !== undefined);
-  const standing: LedgerRecord[][] = [];
-  for (const { record, deferred, waiting } of [...open].sort((a, b) => isAppends(a) - isAppends(b))) {
+  for (const { record, deferred, waiting, closed } of [...open].sort((a, b) => isAppends(a) - isAppends(b))) {
     try {
       fence.foundations.journal.makeRoom();
-      standing.push(
-        deferred === undefined ? recoverSave(fence, record, warn) : applyAppends(fence, record, deferred, waiting),
-      );
+      if (deferred === undefined) recoverSave(fence, record, closed, warn);
+      else applyAppends(fence, record, deferred, waiting);
       fence.recorder.note({ closed: record.seq });
     } catch (error) {
       fence.foundations.log.failure(`recovering ${record.path}`, error);
       warn(`recovering ${record.path} failed (${error}). The next mount tries again`);
     }
   }
-  return standing.flat();
+}
+
+/** The path holds this content now, by that session's doing. */
+function learnChange(fence: Fence, { session, path }: LedgerRecord, after: Content | undefined, isWork: boolean): void {
+  const { files, tree, clock } = fence;
+  const shape = shapeOf(tree.stat(path));
+  if (shape && hasSameBytes(files.find(path).current.content, after)) return void files.restamp(path, shape);
+  const work = isWork ? 'guarded' : undefined;
+  files.learnAhead({ is: 'changed', path, session, time: clock.now(), after, stamp: shape?.stamp, work });
 }
 
 /** One that cannot be put back stands as it is. Trying again at a later mount would undo the saves made since. */
-function recoverSave(fence: Fence, record: LedgerRecord, warn: (message: string) => void): LedgerRecord[] {
+function recoverSave(
+  fence: Fence,
+  record: LedgerRecord,
+  closed: ClosedSave | undefined,
+  warn: (message: string) => void,
+): void {
   const { tree, store, recorder } = fence;
   const { path } = record;
   try {
-    const merged = finishMerge(fence, record);
-    if (merged) return [merged];
-    if (rollBack(fence, record)) return [];
+    if (closed && record.outcome !== 'merged') return void fence.files.learnAhead(closed.fact);
+    if (finishMerge(fence, record, closed) || rollBack(fence, record)) return;
   } catch (error) {
     const reason = `an interrupted save could not be put back (${error}), so the file may be incomplete`;
     const next = `\`writefence history ${shellWord(path)}\` lists the old content`;
@@ -55,33 +60,30 @@ function recoverSave(fence: Fence, record: LedgerRecord, warn: (message: string)
   }
   const stat = tree.stat(path);
   const file = record.op === 'write' && stat && isFile(stat.mode) ? stat : undefined;
-  const after = file && store.contentOf({ blob: store.newBlob(), size: file.size, mode: file.mode });
-  const left = { ...record, bytes: file?.size ?? 0, after };
-  recorder.write(left);
-  return after ? [left] : [];
+  const after = file && store.newContent(file);
+  if (after) learnChange(fence, record, after, true);
+  recorder.write({ ...record, bytes: file?.size ?? 0, after });
 }
 
 function changedLongAfter(time: number, { mtime, ctime }: Stat): boolean {
   return Math.max(mtime.seconds, ctime.seconds) > time + SAVE_SECONDS;
 }
 
-/** For a stale save that its writer had closed, and whose merge was ready. Gives its record. */
-function finishMerge(fence: Fence, record: LedgerRecord): LedgerRecord | undefined {
-  const { tree, store, recorder } = fence;
+/** For a stale save that its writer had closed, and whose merge was ready. Says whether it was one. */
+function finishMerge(fence: Fence, record: LedgerRecord, closed: ClosedSave | undefined): boolean {
+  const { tree, store, recorder, files } = fence;
   const { path, after } = record;
-  if (record.outcome !== 'merged' || !after || !store.has(after)) return undefined;
+  if (record.outcome !== 'merged' || !after || !store.has(after)) return false;
   const stat = tree.stat(path);
-  if (!stat || !isFile(stat.mode) || changedLongAfter(record.end, stat)) return undefined;
+  if (!stat || !isFile(stat.mode) || changedLongAfter(record.end, stat)) return false;
   restore(fence, path, after, true);
-  const merged = { ...record, reason: MERGED };
-  recorder.write(merged);
-  recorder.tell(record.session, {
-    kind: 'merged',
-    path,
-    reason: MERGED,
-    next: 'read the file again before your next edit',
-  });
-  return merged;
+  // Format 1 left only the record.
+  if (closed) files.learnAhead({ ...closed.fact, stamp: shapeOf(tree.stat(path))?.stamp });
+  else learnChange(fence, record, after, true);
+  recorder.write({ ...record, reason: record.reason ?? MERGED });
+  for (const notice of closed?.notices ?? [{ session: record.session, kind: 'merged', path, reason: MERGED }])
+    recorder.tell(notice.session, notice);
+  return true;
 }
 
 /** Says whether it did. */
@@ -105,6 +107,7 @@ function rollBack(fence: Fence, record: LedgerRecord): boolean {
   recorder.note({ opened: { record: refused } });
   if (before) restore(fence, path, before, Boolean(stat));
   else tree.remove(path);
+  if (before) learnChange(fence, record, before, false);
   recorder.write(refused);
   const next = 'save it again; `writefence history` lists the partial content';
   recorder.tell(record.session, { kind: 'alert', path, reason: INTERRUPTED, next });
@@ -112,22 +115,17 @@ function rollBack(fence: Fence, record: LedgerRecord): boolean {
 }
 
 function keepPartial({ tree, store }: Fence, path: string, { size, mode }: Stat): Content {
-  const partial = store.contentOf({ blob: store.newBlob(), size, mode });
+  const partial = store.newContent({ size, mode });
   sys.using(tree.open(path, sys.O_RDONLY), (fd) => store.copyIn(partial, fd));
   return partial;
 }
 
 /** With a `before` in the `ticket`, some of them may be in the file already. Bytes that no record counts were never acknowledged. */
-function applyAppends(
-  fence: Fence,
-  ticket: LedgerRecord,
-  deferred: number,
-  waiting: readonly LedgerRecord[],
-): LedgerRecord[] {
+function applyAppends(fence: Fence, ticket: LedgerRecord, deferred: number, waiting: readonly LedgerRecord[]): void {
   const { tree, store, recorder } = fence;
   const { path } = ticket;
   const acknowledged = waiting.at(-1)?.submitted;
-  if (!acknowledged) return [];
+  if (!acknowledged) return;
   const appended = store.read(acknowledged);
   const start = fence.clock.now();
   let records: LedgerRecord[] = [];
@@ -137,10 +135,16 @@ function applyAppends(
     recorder.note({ opened: { record: { ...ticket, before: { blob: 0, size: at, mode } }, deferred } });
     sys.writeAllAt(fd, appended, at);
 
-    const whole = store.contentOf({ blob: store.newBlob(), size: at + appended.length, mode });
+    const whole = store.newContent({ size: at + appended.length, mode });
     records = waiting.map((run) => {
       const after = { ...whole, size: at + (run.submitted?.size ?? 0) };
-      return asApplied(run, { path, start, before: { ...after, size: after.size - run.bytes }, after });
+      return asApplied(run, {
+        path,
+        start,
+        end: fence.clock.now(),
+        before: { ...after, size: after.size - run.bytes },
+        after,
+      });
     });
     try {
       store.copyIn(whole, fd);
@@ -151,8 +155,10 @@ function applyAppends(
   };
   if (!tree.stat(path)) tree.write(path, Buffer.alloc(0));
   tree.change(path, () => sys.using(tree.open(path, sys.O_RDWR), append));
-  for (const record of records) if (recorder.hasRoom()) recorder.write(record);
-  return records;
+  for (const record of records) {
+    learnChange(fence, record, record.after, true);
+    if (recorder.hasRoom()) recorder.write(record);
+  }
 }
 
 /** Where they were being written, if what is there is their beginning. Otherwise the end of the file. */

@@ -22,7 +22,14 @@ const KINDS = {
 type Kind = keyof typeof KINDS;
 type Shape<Name extends OperationName> = { [Field in keyof Required<RequestOf<Name>>]: Kind | `${Kind}?` };
 
-const SESSION = { name: 'text?', write: 'texts?', readOnly: 'flag?', role: 'text?', mayClaim: 'texts?' } as const;
+const SESSION = {
+  name: 'text?',
+  write: 'texts?',
+  readOnly: 'flag?',
+  role: 'text?',
+  mayClaim: 'texts?',
+  savesWhatItReads: 'flag?',
+} as const;
 
 const SHAPES: { [Name in OperationName]: Shape<Name> } = {
   status: {},
@@ -36,6 +43,7 @@ const SHAPES: { [Name in OperationName]: Shape<Name> } = {
   unfinished: {},
   claim: { paths: 'paths', note: 'text?' },
   release: { paths: 'paths?', session: 'text?' },
+  overwrite: { paths: 'paths', session: 'text?' },
   grant: { session: 'text', patterns: 'texts' },
   revoke: { session: 'text', patterns: 'texts' },
   label: { text: 'text' },

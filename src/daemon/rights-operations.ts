@@ -1,8 +1,9 @@
 import { Exit, UserError, usageError } from '../common/errors.js';
 import { isWithin } from '../common/paths.js';
 import { shellWord } from '../common/text.js';
+import { patiently } from '../common/wait.js';
 import { CONFIG_FILE } from '../control/protocol.js';
-import { isFolder } from '../linux/stat.js';
+import { isFile, isFolder } from '../linux/stat.js';
 import { isSameParty } from '../policy/commit-rights.js';
 import { PatternSet } from '../policy/patterns.js';
 import { holds, isDeclaredFor, mayWriteAtAll } from '../policy/write-rights.js';
@@ -13,13 +14,14 @@ import { describeSession } from './inquiries.js';
 
 const MAX_LABEL_LENGTH = 200;
 
-/** Claiming, releasing, granting and revoking. */
-export function rightsOperations(fence: Fence): Handlers<'claim' | 'release' | 'grant' | 'revoke' | 'label'> {
-  const { sessions, settings, work, tree } = fence;
+/** Claiming, releasing, overwriting, granting and revoking. */
+export function rightsOperations(
+  fence: Fence,
+): Handlers<'claim' | 'release' | 'overwrite' | 'grant' | 'revoke' | 'label'> {
+  const { sessions, settings, work, tree, files } = fence;
 
   function liveSession(name: string): Session {
-    const found =
-      sessions.live.get(name) ?? [...fence.callers.guests()].find((guest) => guest.live && guest.name === name);
+    const found = fence.liveSession(name);
     if (!found) throw usageError(`no live session is named ${name}`);
     return found;
   }
@@ -57,6 +59,17 @@ export function rightsOperations(fence: Fence): Handlers<'claim' | 'release' | '
     }
   }
 
+  function requireOverwritable(session: Session, path: string): void {
+    const stat = tree.stat(path);
+    if (stat ? !isFile(stat.mode) : files.find(path).current.tick === 0) throw usageError(`${path || '.'} is no file`);
+    const denial = fence.gate.denial(session, path);
+    if (denial)
+      throw new UserError(
+        `${session.name} may not write ${path}: ${denial.reason}. Next: ${denial.next}`,
+        Exit.conflict,
+      );
+  }
+
   function addClaims(session: Session, paths: readonly string[], note: string | undefined): void {
     const added = [...new Set(paths)];
     const renewed = new Set(added);
@@ -90,14 +103,34 @@ export function rightsOperations(fence: Fence): Handlers<'claim' | 'release' | '
       const parties = name === undefined ? work.sessions().filter((other) => isSameParty(other, session)) : [session];
       const released = new Set(session.claims.map(({ path }) => path).filter(isWanted));
       for (const party of parties) {
-        for (const path of [...work.pathsOf(party)].filter(isWanted)) {
-          work.release(party, path);
-          released.add(path);
-        }
+        const own = [...work.pathsOf(party)].filter(isWanted);
+        work.release(party.name, own);
+        for (const path of own) released.add(path);
       }
       session.setClaims(session.claims.filter(({ path }) => !isWanted(path)));
       sessions.update(session);
       return { session: session.name, released: [...released].sort() };
+    },
+
+    async overwrite({ session: caller }, { paths, session: name }) {
+      const session = name === undefined ? caller : liveSession(name);
+      if (!caller.traits.isUser && !session.lineage.includes(caller))
+        throw new UserError('only a guest may let another session overwrite');
+      await patiently(() => {
+        for (const path of paths) requireOverwritable(session, path);
+      });
+      const allowed = new Set([session.name]);
+      for (const path of paths) {
+        // A person who was refused in an editor asks for this in a terminal.
+        const isRefused = (guest: Session): boolean =>
+          guest.live && files.viewOf(files.find(path), guest).refusals !== undefined;
+        const others = name === undefined && caller.traits.isUser ? [...fence.callers.guests()].filter(isRefused) : [];
+        for (const { name: saver } of new Set([session, ...others])) {
+          files.learn({ is: 'overwrites', path, session: saver });
+          allowed.add(saver);
+        }
+      }
+      return { sessions: [...allowed], paths };
     },
 
     grant({ session: caller }, { session: name, patterns }) {

@@ -1,15 +1,14 @@
 import { shellWord } from '../common/text.js';
 import { patiently } from '../common/wait.js';
 import { isFolder } from '../linux/stat.js';
-import type { Occupied } from '../saves/removing.js';
 import { standIn } from '../sessions/callers.js';
 import type { Session } from '../sessions/session.js';
 import type { Fence } from './fence.js';
 
 /** An ended session holds nothing, and leaves nothing outside its write set. */
 export function sessionEnded(fence: Fence, session: Session): void {
-  fence.work.releaseAll(session);
-  fence.endedReaders.ended(session);
+  fence.work.sessionEnded(session.name);
+  fence.saves.context.queue.endTurnsOf(session.name);
   if (!session.traits.isRegistered) return;
   // A session is also found ended in the middle of another's request, and that must not see the tree change.
   const tidying = Promise.resolve().then(async () => {
@@ -31,9 +30,7 @@ async function removeLeftover(fence: Fence, session: Session, path: string): Pro
     const stat = tree.stat(path);
     if (!stat || isFolder(stat.mode) || !recorder.hasRoom()) return false;
     recorder.keepScratch(path);
-    tree.change(path, () =>
-      saves.remover.unlink(standIn(session, 'writefence'), tree.place(path) as Occupied, attempt),
-    );
+    tree.change(path, () => saves.remover.unlink(standIn(session, 'writefence'), tree.place(path), attempt));
     return true;
   });
   if (!removed) return;

@@ -22,19 +22,25 @@ export async function shutDown(fence: Fence, isMounted: boolean): Promise<void> 
   // Before the tree lies bare, or putting a save back would undo what has been written there since.
   await attempt('cutting off writers', () => cutOffWriters(fence));
   await attempt('finishing saves', () => fence.saves.settle());
+  await attempt('telling of losses', () => fence.settled());
   if (isMounted) await attempt('unmounting', () => helper.call('unmount', root));
   await attempt('closing the ledger', () => fence.keeper.close());
 }
 
 /** After this the tree changes unseen, and `diff` and `undo` need what each session left. */
-async function keepLastVersions({ files, store, tree, clock }: Fence): Promise<void> {
+async function keepLastVersions({ knowledge, saves, store, tree, clock }: Fence): Promise<void> {
   const deadline = clock.now() + SEALING_SECONDS;
-  const changed = [...files.all()].filter(({ current, lastAuthor }) => current?.tick && lastAuthor !== UNDERNEATH);
-  for (const state of changed.sort((a, b) => (b.current?.tick ?? 0) - (a.current?.tick ?? 0))) {
+  const changed = [...knowledge.filesInUse()].flatMap(([path, { current, lastAuthor = UNDERNEATH, mount }]) =>
+    current.content && lastAuthor !== UNDERNEATH && mount === knowledge.mount
+      ? [{ path, blob: current.content.blob }]
+      : [],
+  );
+  for (const { path } of changed.sort((a, b) => b.blob - a.blob)) {
     if (clock.now() > deadline) return;
     await patiently(() => {
-      const place = state.save ? undefined : tree.place(state.path);
-      if (place?.file && place.file.size === state.current?.size) store.keepAt(state, place);
+      const place = saves.context.saves.has(path) ? undefined : tree.place(path);
+      const content = knowledge.file(path)?.current.content;
+      if (place?.file && place.file.size === content?.size) store.keepAt(content, place);
     }).catch((error) => error instanceof SystemError || Promise.reject(error));
   }
 }
@@ -52,10 +58,9 @@ async function cutOffWriters({ saves, handles, recorder, clock }: Fence): Promis
     reason: 'the tree was unmounted in the middle of this save',
     next: 'save it again',
   };
-  for (const save of [...saves.context.openSaves]) {
+  for (const save of [...saves.context.saves.values()]) {
     try {
-      const isUnderWay = !save.outcome && !save.state.settling && !save.seemsClosed;
-      if (save.record.before?.size && isUnderWay) save.refuse(refusal, true);
+      if (save.record.before?.size && save.phase === 'open') save.refuse(refusal, true);
       save.finish();
     } catch (error) {
       if (!(error instanceof Refused)) throw error;

@@ -18,6 +18,7 @@ import type { StateFolder } from '../common/state-folder.js';
 import { someOf } from '../common/text.js';
 import type { MountOptions, StartupReport } from '../control/launch.js';
 import { CONFIG_FILE } from '../control/protocol.js';
+import { Knowledge, type Snapshot } from '../knowledge/knowledge.js';
 import * as sys from '../linux/files.js';
 import { allProcesses, processName } from '../linux/processes.js';
 import { MAX_CONFIG_BYTES } from '../policy/settings.js';
@@ -78,6 +79,16 @@ function readOptions(file: string): Partial<MountOptions> {
     return JSON.parse(readFileSync(file, 'utf8') || '{}');
   } catch (error) {
     throw new UserError(`${file} is damaged (${messageOf(error)}). Delete it, and give \`mount\` its options again`);
+  }
+}
+
+export function restoreKnowledge(snapshot: Snapshot, { ledger }: StateFolder): Knowledge {
+  try {
+    return Knowledge.restore(snapshot);
+  } catch (error) {
+    throw new UserError(
+      `the ledger ${ledger} is damaged (${messageOf(error)}). Move it aside, and the next mount starts a new one`,
+    );
   }
 }
 

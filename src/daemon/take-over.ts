@@ -1,32 +1,58 @@
 import { CONFIG_FILE } from '../control/protocol.js';
 import type { Interrupted } from '../ledger/open-saves.js';
-import { unpackRecent } from '../ledger/recent.js';
+import { tellOfLosses } from '../saves/losses.js';
+import type { StoredNotice } from '../sessions/notices.js';
 import type { StoredSession } from '../sessions/session.js';
 import type { Fence } from './fence.js';
 import { recoverSaves, removeGitLocks } from './recovery.js';
-import { noteUnseenEdits, replayHistory } from './replay.js';
 
-/** What the last daemon left. */
+/** What the last daemon left, beside its knowledge. */
 export interface Inheritance {
   readonly sessions: readonly StoredSession[];
+  readonly notices: readonly StoredNotice[];
   readonly interrupted: readonly Interrupted[];
-  readonly recent: string | undefined;
   /** Whether it died, and did not end. */
   readonly died: boolean;
 }
 
 /** Goes on where the last daemon stopped. Callers are blocked meanwhile, so no failure may stop it. */
 export async function takeOver(fence: Fence, left: Inheritance, warnings: string[]): Promise<void> {
+  const { knowledge, files, clock } = fence;
+  const hasRebooted = knowledge.mountedAt < clock.now() - fence.foundations.processes.uptime();
+  files.learn({ is: 'mounted', time: clock.now() });
+  fence.recorder.notices.restore(left.notices);
   if (left.died && fence.tree.stat(CONFIG_FILE)) await fence.reloadConfig();
-  const recovered = recoverSaves(fence, left.interrupted, (warning) => warnings.push(warning));
+  attempt(fence, warnings, 'restoring the sessions', () => restoreSessions(fence, left.sessions, hasRebooted));
+  recoverSaves(fence, left.interrupted, (warning) => warnings.push(warning));
   if (left.died) attempt(fence, warnings, "removing git's locks", () => removeGitLocks(fence));
-  attempt(fence, warnings, 'restoring the sessions', () => {
-    fence.sessions.restore(left.sessions);
-    if (left.recent === undefined) return;
-    const records = unpackRecent(left.recent).concat(recovered);
-    replayHistory(fence, records);
-    if (!left.died) noteUnseenEdits(fence, records);
-  });
+  attempt(fence, warnings, 'going through unfinished work', () => resumeWork(fence));
+}
+
+/** A guest goes on if its terminal does. After a reboot its number means another. */
+function restoreSessions(fence: Fence, stored: readonly StoredSession[], hasRebooted: boolean): void {
+  const { knowledge, sessions, callers, work } = fence;
+  sessions.restore(stored);
+  for (const session of sessions.live.values()) fence.sessionBegan(session);
+  const remembered = knowledge.sessions().filter(({ hasEnded, isResumable }) => !(hasEnded && isResumable));
+  for (const name of new Set([...remembered.map((member) => member.name), ...knowledge.workers()])) {
+    if (sessions.live.has(name) || (!hasRebooted && callers.restoreGuest(name))) continue;
+    work.sessionEnded(name, !knowledge.session(name)?.isResumable);
+  }
+}
+
+function resumeWork(fence: Fence): void {
+  const { knowledge, work, gate, saves, repositories } = fence;
+  for (const name of knowledge.workers()) if (!fence.liveSession(name)) work.sessionEnded(name);
+  const unfinished: string[] = [];
+  for (const [path, file] of [...knowledge.filesInUse()]) {
+    for (const untold of file.untold) tellOfLosses(saves.context, path, untold);
+    for (const { session, time, created } of work.of(path)) {
+      session.lastWriteAt = Math.max(session.lastWriteAt, time);
+      if (created) gate.restoreAllowance(session, path);
+    }
+    if (file.work.length > 0) unfinished.push(path);
+  }
+  fence.background('finding what is still unfinished', repositories.checkCommitted(unfinished));
 }
 
 /** Runs a step of the start whose failure is only a warning. */

@@ -1,7 +1,8 @@
 import { type Operation, UNDERNEATH } from '../ledger/record.js';
-import { isFile, isFolder, isSymlink, type Stat } from '../linux/stat.js';
+import { isFolder, isSymlink, type Stat } from '../linux/stat.js';
 import type { UnderneathListener } from '../overlay/underneath.js';
 import { isInGitFolder } from '../policy/names.js';
+import { shapeOf } from '../saves/files.js';
 import { standIn } from '../sessions/callers.js';
 import { Session } from '../sessions/session.js';
 import type { Fence } from './fence.js';
@@ -17,14 +18,14 @@ export function underneathListener(fence: Fence): UnderneathListener {
   const actor = standIn(new Session(UNDERNEATH, 0, 0), '');
   return {
     changed(path, what, stat, wasFolder) {
-      const { files, store, recorder, work, gate } = fence;
+      const { files, recorder, work, gate } = fence;
       fence.pathChanged(path);
       if (isInGitFolder(path)) return;
-      const file = stat && isFile(stat.mode) ? stat : undefined;
+      const file = shapeOf(stat);
       const versioned = what === 'content' && !gate.looksFree(path, false);
-      const before = versioned ? store.contentOf(files.find(path)?.current) : undefined;
-      if (what === 'content') files.changed(path, UNDERNEATH, file);
-      const after = versioned && file ? store.contentOf(files.at(path, file).current) : undefined;
+      const before = versioned ? files.find(path).current.content : undefined;
+      if (what === 'content') files.changedUnderneath(path, file);
+      const after = versioned && file ? files.at(path, file).current.content : undefined;
       if (recorder.hasRoom())
         recorder.record(actor, operationOf(what, stat, wasFolder), path, { bytes: file?.size ?? 0, before, after });
       for (const { session } of versioned ? work.of(path) : []) {

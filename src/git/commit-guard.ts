@@ -122,7 +122,7 @@ export class CommitGuard {
     const { files, recorder } = this.context;
     for (const { path: name, newId, newMode } of differences) {
       const path = repository.treePath(name);
-      const other = files.find(path)?.lastAuthor;
+      const other = files.find(path).lastAuthor;
       if (
         !other ||
         other === session.name ||

@@ -1,4 +1,5 @@
 import { createHash } from 'node:crypto';
+import type { Content } from '../common/content.js';
 import { isFolder, isSymlink } from '../linux/stat.js';
 import { inSlices } from '../overlay/walk.js';
 import type { GitContext } from './context.js';
@@ -58,25 +59,29 @@ export async function finishCommitted(
   if (unknown.length > 0)
     for (const [path, file] of await listCommitted(repository, unknown)) committed.set(path, file);
   await inSlices(paths, (path) => {
-    if (!work.has(path) || files.find(path)?.save) return;
+    if (!work.has(path)) return;
     const file = committed.get(repository.repositoryPath(path));
+    const isCommitted = (content: Content | undefined): boolean => {
+      const comparable =
+        file && content && content.size === (file.size ?? content.size) && content.size <= MAX_HASHED_BYTES;
+      return comparable === true && store.has(content) && isStoredAs(store.read(content), file.id);
+    };
+    // Another session may have changed the file again since this one's work was committed.
+    const finishEarlierWork = (): void => {
+      for (const { session, last } of work.of(path)) if (isCommitted(last)) work.committed(path, session.name);
+    };
+    if (context.isBeingSaved(path))
+      return isCommitted(files.find(path).lastPresent?.content) ? work.committed(path) : finishEarlierWork();
     const stat = tree.stat(path);
     if (!file || !stat) {
-      if (!file && (!stat || isFolder(stat.mode))) work.finish(path);
+      if (!file && (!stat || isFolder(stat.mode))) work.committed(path);
       return;
     }
     const sameMode = isSymlink(stat.mode) || (file.mode === '100755') === ((stat.mode & 0o100) !== 0);
     const sameContent =
       holdsBlob(context, path, file.id) ?? (file.size === stat.size || (file.size ?? stat.size) < MAX_POINTER_BYTES);
-    const changedMode = work.of(path).some(({ changes }) => changes.some((c) => c.before?.mode !== c.after?.mode));
-    if (sameContent && (sameMode || !changedMode)) return work.finish(path);
-    // Another session may have changed the file again since this one's work was committed.
-    for (const { session, changes } of work.of(path)) {
-      const last = changes.at(-1)?.after;
-      const comparable =
-        last && last.size === (file.size ?? last.size) && last.size <= MAX_HASHED_BYTES && !sameContent;
-      if (comparable && store.has(last) && isStoredAs(store.read(last), file.id)) work.release(session, path);
-    }
+    if (!sameContent) finishEarlierWork();
+    else if (sameMode || !work.of(path).some(({ changedMode }) => changedMode)) work.committed(path);
   });
 }
 

@@ -67,6 +67,12 @@ export class GitGuard implements RepositoryGuard {
     return !command || EDITS.test(command.subcommand);
   }
 
+  writesAsGit(actor: Actor): boolean {
+    const command = this.processes.commandOf(actor);
+    if (!command || EDITS.test(command.subcommand)) return false;
+    return command.changesTree || this.processes.of(actor)?.transaction !== undefined;
+  }
+
   admit(actor: Actor, mutation: Mutation, attempt: Attempt): void {
     const process = this.processes.of(actor);
     if (process?.isTooLate) throw new Refused(Errno.ENOTCONN);
@@ -78,8 +84,6 @@ export class GitGuard implements RepositoryGuard {
     }
     if (process?.sweep) this.processes.sweeps.changing(process.sweep, mutation);
     this.processes.sweeps.admit(actor.session, mutation, attempt);
-    const command = this.processes.commandOf(actor);
-    actor.runsGit = !!command && (transaction !== undefined || command.changesTree) && !EDITS.test(command.subcommand);
     for (const effect of mutation.effects) {
       if (effect.allowance) continue;
       if (effect.zone === 'git') this.admitGitFile(actor, process, effect, mutation);

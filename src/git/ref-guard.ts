@@ -36,8 +36,6 @@ export function orRefuse<T>({ recorder }: GitContext, actor: Actor, check: Promi
 /** Judges a move of HEAD, at the moment when git renames the ref's lock. Refusing that leaves no commit behind. */
 export class RefGuard {
   private readonly checked = new WeakMap<GitProcess, Checked>();
-  /** The commits that each session has made. */
-  private readonly commitsOf = new WeakMap<Session, Set<string>>();
 
   constructor(
     private readonly context: GitContext,
@@ -81,7 +79,7 @@ export class RefGuard {
     const { recorder } = this.context;
     if (!differences) return;
     this.checked.set(process, {});
-    if (commit) this.commitsOf.set(session, (this.commitsOf.get(session) ?? new Set<string>()).add(commit));
+    if (commit && session.live) this.context.files.learn({ is: 'madeCommit', session: session.name, commit });
     if (recorder.hasRoom()) recorder.record(actor, 'commit', repository.layout.workTree ?? '', { commit });
     this.commitGuard.warnOfOldContent(repository, session, differences);
   }
@@ -118,13 +116,15 @@ export class RefGuard {
     head: string,
     to: string,
   ): Promise<Refusal | undefined> {
-    const { sessions, settings } = this.context;
+    const { sessions, settings, files } = this.context;
     if (head === to || head === UNBORN) return undefined;
     const next = 'see `git log`, and take your own commit back with `git revert`';
     const dropped = (await repository.git(['rev-list', head, `^${to}`])).toString().split('\n');
     sessions.reap();
     const author = [...sessions.live.values()].find(
-      (other) => !other.lineage.includes(session) && dropped.some((commit) => this.commitsOf.get(other)?.has(commit)),
+      (other) =>
+        !other.lineage.includes(session) &&
+        dropped.some((commit) => files.knowledge.session(other.name)?.commits.includes(commit)),
     );
     if (author) {
       return {

@@ -208,7 +208,7 @@ export class SharedRepository {
     if (area !== guests && head !== UNBORN && !context.tree.stat(guests.index)) guests.base = UNBORN;
     this.updateGuestsSoon();
 
-    const committed = head !== headBefore && context.work.size > 0;
+    const committed = head !== headBefore && context.work.exists;
     const differences = committed ? await repository.diffCommits(headBefore, head) : [];
     const paths = new Set([...turn.changed, ...differences.map(({ path }) => repository.treePath(path))]);
     const marked = [...paths].filter((path) => repository.holds(path) && context.work.has(path));

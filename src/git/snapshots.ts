@@ -1,9 +1,9 @@
+import type { Content } from '../common/content.js';
 import { parentPath, pathBelow } from '../common/paths.js';
-import type { Content } from '../ledger/record.js';
 import { O_RDONLY, using } from '../linux/files.js';
 import { isFile, isFolder, isSymlink, type Stat } from '../linux/stat.js';
 import type { Effect } from '../overlay/mutation.js';
-import type { FileState } from '../saves/file-state.js';
+import { shapeOf } from '../saves/files.js';
 import type { Actor } from '../sessions/callers.js';
 import type { GitContext } from './context.js';
 
@@ -52,8 +52,7 @@ export class Snapshots {
   ofWork(actor: Actor, path: string, staysIntact: boolean): Undo {
     const { tree, store, files, work, recorder } = this.context;
     const stat = tree.stat(path);
-    const state = this.stateOf(path, stat);
-    const old = stat && store.fits(stat.size) ? store.contentOf(state?.current) : undefined;
+    const old = stat && store.fits(stat.size) ? this.contentAt(path, stat) : undefined;
     // Removing or replacing a file keeps it anyway.
     if (old && !staysIntact) this.keep(path, old);
     const restore = old ? () => store.has(old) && tree.put(path, old, stat) : this.ofEntry(path, staysIntact);
@@ -62,15 +61,16 @@ export class Snapshots {
     return () => {
       const present = tree.stat(path);
       if (present ? this.staysAsItIs(actor, path, present, old) : !stat) return;
-      files.find(path)?.save?.finish();
-      const undone = this.stateOf(path, present);
-      const before = store.contentOf(undone?.current);
+      this.context.finishSave(path);
+      const before = this.contentAt(path, present);
       if (before) this.keep(path, before);
       if (present && stat && isFolder(present.mode) !== isFolder(stat.mode)) tree.remove(path);
       restore();
-      if (undone || state) {
-        files.replace(undone ?? files.at(path, undefined), actor.session.name, state && stat, old && store.blobOf(old));
-      }
+      const shape = shapeOf(tree.stat(path));
+      if (before || shape)
+        files.learn(
+          files.change(actor.session, path, shape && (old ?? store.newContent(shape)), { stamp: shape?.stamp }),
+        );
       restoreMarks();
       const removal = present && isFolder(present.mode) ? 'rmdir' : 'unlink';
       const op = !stat ? removal : isFolder(stat.mode) ? 'mkdir' : 'write';
@@ -79,7 +79,7 @@ export class Snapshots {
   }
 
   ofFolderMove(actor: Actor, from: string, to: string, effects: readonly Effect[]): Undo {
-    const { tree, work, files, recorder } = this.context;
+    const { tree, work, recorder } = this.context;
     const restoreMarks = effects.map(({ path }) => work.snapshot(path));
     const members = effects
       .filter(({ kind, mode }) => kind === 'remove' && !isFolder(mode))
@@ -87,8 +87,7 @@ export class Snapshots {
     return () => {
       if (!tree.stat(to) || tree.stat(from)) return;
       tree.makeFolder(parentPath(from));
-      tree.rename(to, from);
-      for (const member of members) files.move(`${to}/${member}`, `${from}/${member}`);
+      this.context.moveFolder(actor, to, from, effects[0]?.zone === 'git' ? [] : members, () => tree.rename(to, from));
       for (const restore of restoreMarks) restore();
       if (effects[0]?.zone !== 'git') recorder.record(actor, 'rename', to, { to: from, members, reason: TAKEN_BACK });
     };
@@ -98,8 +97,9 @@ export class Snapshots {
     for (const content of this.temporary.splice(0)) this.context.store.discard(content);
   }
 
-  private stateOf(path: string, stat: Stat | undefined): FileState | undefined {
-    return stat && isFile(stat.mode) ? this.context.files.at(path, stat) : undefined;
+  private contentAt(path: string, stat: Stat | undefined): Content | undefined {
+    const shape = shapeOf(stat);
+    return shape && this.context.files.at(path, shape).current.content;
   }
 
   private keep(path: string, content: Content): void {
@@ -109,10 +109,9 @@ export class Snapshots {
 
   /** Whether the file has not changed after all, or another session has changed it since. */
   private staysAsItIs({ session }: Actor, path: string, present: Stat, old: Content | undefined): boolean {
-    const { files, store } = this.context;
-    const state = files.find(path);
-    if (!state || state.save) return false;
-    if (state.lastAuthor !== undefined && state.lastAuthor !== session.name) return true;
-    return old !== undefined && store.contentOf(state.current)?.blob === old.blob && present.mode === old.mode;
+    const { lastAuthor = session.name, current } = this.context.files.find(path);
+    if (this.context.isBeingSaved(path)) return false;
+    if (lastAuthor !== session.name) return true;
+    return old !== undefined && current.content?.blob === old.blob && present.mode === old.mode;
   }
 }

@@ -67,7 +67,7 @@ export class Sweeps {
   /** Settles when the rewrites that began just before the sweep are done. */
   async whenSteady({ session }: Sweep): Promise<void> {
     for (const { path, time } of this.recent.filter((open) => open.session !== session)) {
-      while (this.context.clock.now() - time < SAVE_SECONDS && this.context.files.find(path)?.save)
+      while (this.context.clock.now() - time < SAVE_SECONDS && this.context.isBeingSaved(path))
         await sleep(this.context.clock, 0.001);
     }
   }

@@ -2,10 +2,10 @@ import { readFileSync, type Stats, statSync } from 'node:fs';
 import { join } from 'node:path';
 import { openLedger } from '../client/ledger.js';
 import type { Tree } from '../client/tree.js';
+import type { Content } from '../common/content.js';
 import { codeOf } from '../common/errors.js';
 import { blobFileName } from '../common/state-folder.js';
 import type { LedgerReader } from '../ledger/reader.js';
-import type { Content } from '../ledger/record.js';
 import { readState, statInTree } from './disk.js';
 import { type Lineage, lineagesIn, lineagesOf } from './lineage.js';
 

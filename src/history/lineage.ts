@@ -1,6 +1,7 @@
+import type { Content } from '../common/content.js';
 import { childPath } from '../common/paths.js';
 import type { LedgerReader } from '../ledger/reader.js';
-import type { Content, LedgerRecord } from '../ledger/record.js';
+import type { LedgerRecord } from '../ledger/record.js';
 
 interface EventBase {
   readonly record: LedgerRecord;

@@ -1,4 +1,5 @@
-import { type Content, UNDERNEATH } from '../ledger/record.js';
+import type { Content } from '../common/content.js';
+import { UNDERNEATH } from '../ledger/record.js';
 import { mergeLines } from '../text/merge.js';
 import { type Contents, NOT_KEPT } from './contents.js';
 import { type FileState, isLinkMode, sameState } from './disk.js';

@@ -26,7 +26,11 @@ export function rewriteAsSession(root: string, purpose: 'undo' | 'restore', chan
   );
   const paths = [...changes.files.map(({ path }) => path), ...changes.removedFolders, ...changes.createdFolders];
   const write = mustDeclare ? paths.map((path) => `./${path}`) : undefined;
-  const name = enterSession(root, { name: `${purpose}-${randomBytes(3).toString('hex')}`, write });
+  const name = enterSession(root, {
+    name: `${purpose}-${randomBytes(3).toString('hex')}`,
+    write,
+    savesWhatItReads: true,
+  });
   try {
     writeChanges(root, changes);
   } finally {

@@ -1,6 +1,6 @@
 import type { Tree } from '../client/tree.js';
+import type { Content } from '../common/content.js';
 import type { LedgerReader } from '../ledger/reader.js';
-import type { Content } from '../ledger/record.js';
 import { spawnGit } from '../review/repository.js';
 import { Contents } from './contents.js';
 import { type FileState, isLinkMode, readState } from './disk.js';

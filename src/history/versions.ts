@@ -1,4 +1,5 @@
-import type { Content, LedgerRecord } from '../ledger/record.js';
+import type { Content } from '../common/content.js';
+import type { LedgerRecord } from '../ledger/record.js';
 import type { Contents } from './contents.js';
 import { type Lineage, namesIn } from './lineage.js';
 

@@ -42,6 +42,16 @@ const MIGRATIONS: readonly string[] = [
    CREATE TABLE open_saves (seq INTEGER PRIMARY KEY, save TEXT NOT NULL);
    CREATE TABLE journal_position (segment INTEGER NOT NULL, offset INTEGER NOT NULL, last_seq INTEGER NOT NULL);
    INSERT INTO journal_position VALUES (0, 0, 0);`,
+  `CREATE TABLE knowledge (
+     folder TEXT NOT NULL,
+     name TEXT NOT NULL,
+     line TEXT NOT NULL,
+     urgent INTEGER NOT NULL,
+     time INTEGER NOT NULL,
+     PRIMARY KEY (folder, name)
+   ) WITHOUT ROWID;
+   CREATE TABLE knowledge_header (one INTEGER PRIMARY KEY, header TEXT NOT NULL);
+   CREATE TABLE notices (id INTEGER PRIMARY KEY, session TEXT NOT NULL, notice TEXT NOT NULL, heard INTEGER NOT NULL);`,
 ];
 
 /** Opens the ledger, creating or migrating it as needed. */

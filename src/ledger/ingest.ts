@@ -1,10 +1,13 @@
 import { rmSync } from 'node:fs';
 import { join } from 'node:path';
 import { codeOf } from '../common/errors.js';
+import type { Fact } from '../knowledge/facts.js';
 import type { Connection } from './database.js';
 import type { JournalEntry } from './record.js';
 import { recordValues } from './rows.js';
 import { journalSegments, readSegment, setAsideDamaged } from './segments.js';
+import { applyFacts } from './stored-knowledge.js';
+import { noticeWriter } from './stored-notices.js';
 
 export interface JournalPosition {
   segment: number;
@@ -22,7 +25,8 @@ export function journalPosition(db: Connection): JournalPosition {
  */
 export function ingestJournal(db: Connection, journalDir: string): void {
   const segments = journalSegments(journalDir);
-  const apply = entryWriter(db);
+  const facts: Fact[] = [];
+  const apply = entryWriter(db, facts);
   const ingestSegment = db.transaction((segment: number) => {
     const position = journalPosition(db);
     if (segment < position.segment) return;
@@ -38,7 +42,7 @@ export function ingestJournal(db: Connection, journalDir: string): void {
       if (seq === undefined) isDamaged = true;
       else lastSeq = Math.max(lastSeq, seq);
     }
-    if (isDamaged) setAsideDamaged(file);
+    if (!keepFacts(db, facts.splice(0)) || isDamaged) setAsideDamaged(file);
     const next = isCutShort ? [segment + 1, 0] : [segment, start + lines.length];
     db.prepare('UPDATE journal_position SET segment = ?, offset = ?, last_seq = ?').run(...next, lastSeq);
   });
@@ -49,18 +53,32 @@ export function ingestJournal(db: Connection, journalDir: string): void {
   for (const segment of segments.slice(0, -1)) rmSync(join(journalDir, String(segment)), { force: true });
 }
 
+/** Says whether they made sense. Damaged ones must not keep the records out of the ledger. */
+function keepFacts(db: Connection, facts: readonly Fact[]): boolean {
+  try {
+    if (facts.length > 0) applyFacts(db, facts);
+    return true;
+  } catch (error) {
+    if (isLedgerFailure(error)) throw error;
+    return false;
+  }
+}
+
+const isLedgerFailure = (error: unknown): boolean => /^SQLITE_(?!CONSTRAINT|MISMATCH)/.test(codeOf(error) ?? '');
+
 /** Gives the `seq` that the line used, or `undefined` if it is no entry. */
 function applyLine(line: string, apply: (entry: JournalEntry) => number): number | undefined {
   try {
     return line === '' ? 0 : apply(JSON.parse(line));
   } catch (error) {
-    if (/^SQLITE_(?!CONSTRAINT|MISMATCH)/.test(codeOf(error) ?? '')) throw error;
+    if (isLedgerFailure(error)) throw error;
     return undefined;
   }
 }
 
-/** Returns a function that applies one entry and gives the `seq` it used. */
-function entryWriter(db: Connection): (entry: JournalEntry) => number {
+/** Returns a function that applies one entry and gives the `seq` it used. It only gathers the `facts`. */
+function entryWriter(db: Connection, facts: Fact[]): (entry: JournalEntry) => number {
+  const putNotice = noticeWriter(db);
   const putRecord = db.prepare(`INSERT OR REPLACE INTO records VALUES (${Array(18).fill('?').join()})`);
   const dropRecord = db.prepare('DELETE FROM records WHERE seq = ?');
   const putSession = db.prepare('INSERT OR REPLACE INTO sessions VALUES (?, ?, ?, ?, ?, ?)');
@@ -77,7 +95,9 @@ function entryWriter(db: Connection): (entry: JournalEntry) => number {
       openSave.run(entry.opened.record.seq, JSON.stringify(entry.opened));
       return entry.opened.record.seq;
     }
-    if ('closed' in entry) closeSave.run(entry.closed);
+    if ('is' in entry) facts.push(entry);
+    else if ('notice' in entry || 'heard' in entry) putNotice(entry);
+    else if ('closed' in entry) closeSave.run(entry.closed);
     else if ('drop' in entry) dropRecord.run(entry.drop);
     else {
       const { stamp, name, label, write, start, end } = entry.life;

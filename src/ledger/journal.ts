@@ -1,22 +1,22 @@
 import { join } from 'node:path';
 import { AT_FDCWD, close, O_CREAT, O_WRONLY, openAt, rename, reserve, writeAllAt, writeAt } from '../linux/files.js';
-import { JsonLine } from './json-line.js';
 import type { JournalEntry } from './record.js';
 import { SEGMENT_BYTES } from './segments.js';
 
 /** A change is admitted only with this much room left, so that recording it cannot fail for lack of space. */
 const HEADROOM = 128 * 1024;
+const USUAL_BYTES = 16 * 1024;
 
 /**
- * Where the serving thread records, one line before each reply. A line survives the daemon's death as soon as it is
- * written, at the cost of one system call; SQLite takes the lines in later, on another thread.
+ * Where the serving thread records, before each reply. A line survives the daemon's death as soon as it is written,
+ * at the cost of one system call; SQLite takes the lines in later, on another thread.
  */
 export class Journal {
   onWrite: () => void = () => {};
   private fd = -1;
   private offset = 0;
   private size = 0;
-  private readonly line = new JsonLine();
+  private readonly usual = Buffer.allocUnsafeSlow(USUAL_BYTES);
 
   constructor(
     private readonly dir: string,
@@ -41,9 +41,12 @@ export class Journal {
     this.segment++;
   }
 
-  write(entry: JournalEntry): void {
-    this.line.encode(entry);
-    const { bytes, length } = this.line;
+  /** All in one write. */
+  write(entries: readonly JournalEntry[]): void {
+    let text = '';
+    for (const entry of entries) text += `${JSON.stringify(entry)}\n`;
+    const bytes = text.length * 3 <= USUAL_BYTES ? this.usual : Buffer.allocUnsafe(Buffer.byteLength(text));
+    const length = bytes.write(text);
     const written = writeAt(this.fd, bytes, this.offset, length);
     if (written < length) writeAllAt(this.fd, bytes.subarray(written, length), this.offset + written);
     this.offset += length;

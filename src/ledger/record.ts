@@ -1,3 +1,7 @@
+import type { Content } from '../common/content.js';
+import type { Notice } from '../control/protocol.js';
+import type { Changed, Fact } from '../knowledge/facts.js';
+
 export type Operation =
   | 'read'
   | 'write'
@@ -19,19 +23,7 @@ export type Operation =
 
 export type Outcome = 'ok' | 'merged' | 'refused' | 'warned';
 
-/** The session that changes made underneath the mount are recorded under. */
-export const UNDERNEATH = '(underneath)';
-
-/**
- * One content of a file: the first `size` bytes of blob number `blob`. Appending keeps the blob and raises the size;
- * any other change starts a new blob. A blob is copied to the state folder only when it is about to leave the tree.
- * `mode` is `st_mode` with its type bits; a symbolic link's content is its target.
- */
-export interface Content {
-  readonly blob: number;
-  readonly size: number;
-  readonly mode: number;
-}
+export { UNDERNEATH } from '../knowledge/facts.js';
 
 export interface LedgerRecord {
   seq: number;
@@ -80,11 +72,23 @@ export interface OpenSave {
   record: LedgerRecord;
   /** Set where it is no save, but the appends that wait for one: their blob. `before` is then what they are being added to. */
   deferred?: number | undefined;
+  /** Set where its writer has been told that it worked. Then it is finished, and this is what follows from it. */
+  closed?: ClosedSave | undefined;
 }
+
+export interface ClosedSave {
+  readonly fact: Changed;
+  readonly notices?: readonly Omit<Notice, 'id' | 'time' | 'count'>[];
+}
+
+/** A notice, which `replaces` the one that it repeats; or word that a session has been handed all of its own. */
+export type NoticeEntry = { notice: Notice; replaces?: number | undefined } | { heard: string };
 
 /** One line of the journal. A later line for the same `seq` replaces an earlier one. */
 export type JournalEntry =
   | LedgerRecord
+  | Fact
+  | NoticeEntry
   | { drop: number }
   | { life: SessionRecord }
   /** If `recorded`, its record enters the ledger too. */

@@ -3,18 +3,21 @@ import { Errno, SystemError } from '../linux/libc.js';
 import type { Settings } from '../policy/settings.js';
 import type { Denial } from '../policy/write-rights.js';
 import type { Actor } from '../sessions/callers.js';
-import type { NoticeDraft, Notices } from '../sessions/notices.js';
+import { type NoticeDraft, Notices } from '../sessions/notices.js';
 import type { Session } from '../sessions/session.js';
+import type { LineRange } from '../text/line-range.js';
 import type { Journal } from './journal.js';
-import type { JournalEntry, LedgerRecord, Operation } from './record.js';
+import type { ClosedSave, JournalEntry, LedgerRecord, Operation } from './record.js';
 
 /** After this long, a file with a scratch name is a file like any other. */
 const SCRATCH_SECONDS = 60;
 const MAX_SCRATCH_RECORDS = 1000;
+/** So many entries fit into the room that the journal keeps free. */
+const MAX_RIDING = 64;
 
 export interface Refusal extends Denial {
   readonly errno: number;
-  readonly lines?: [number, number][] | undefined;
+  readonly lines?: readonly LineRange[] | undefined;
 }
 
 /** A refusal, on its way to the kernel. It has been recorded and explained. */
@@ -31,14 +34,23 @@ export class Recorder {
   /** The records of files that may turn out to be the scratch files of a save. */
   private readonly scratch = new Map<string, { session: Session; born: number; seqs: Set<number> }>();
 
+  readonly notices: Notices;
+  /** Facts and notices that wait for the next write. On a full disk they wait for room, and no change is admitted. */
+  private held: JournalEntry[] = [];
+  private isFlushDue = false;
+
   constructor(
     private readonly journal: Journal,
     private lastSeq: number,
-    readonly notices: Notices,
     private readonly settings: Settings,
     private readonly stateDir: string,
     private readonly clock: Clock,
-  ) {}
+  ) {
+    this.notices = new Notices(clock, (entry) => {
+      this.hold(entry);
+      this.flush();
+    });
+  }
 
   /** A record that starts and ends now, to be filled in and written. */
   draft(actor: Actor, op: Operation, path: string): LedgerRecord {
@@ -65,10 +77,11 @@ export class Recorder {
     };
   }
 
-  /** Writing a record again replaces it. One that `staysOpen` is taken back if the daemon dies before it is closed. */
-  write(record: LedgerRecord, staysOpen = false): void {
+  /** Writing a record again replaces it. One that `staysOpen` is taken back, or finished, if the daemon dies first. */
+  write(record: LedgerRecord, staysOpen: boolean | ClosedSave = false): void {
     if (this.scratch.size > 0 && record.outcome === 'ok') this.noteScratchRecord(record);
-    this.note(staysOpen ? { opened: { record }, recorded: true } : record);
+    const closed = typeof staysOpen === 'object' ? staysOpen : undefined;
+    this.note(staysOpen ? { opened: { record, closed }, recorded: true } : record);
   }
 
   record(actor: Actor, op: Operation, path: string, fields?: Partial<LedgerRecord>): LedgerRecord {
@@ -78,7 +91,36 @@ export class Recorder {
   }
 
   note(entry: JournalEntry): void {
-    this.journal.write(entry);
+    const { held } = this;
+    if (held.length === 0 || held.length > MAX_RIDING || this.problem !== undefined) {
+      this.flush();
+      this.journal.write([entry]);
+    } else {
+      this.journal.write([...held, entry]);
+      this.held = [];
+    }
+  }
+
+  /** The entry is written with the next one, at the next `flush`, or at the latest when this turn ends. */
+  hold(entry: JournalEntry): void {
+    this.held.push(entry);
+    if (this.isFlushDue) return;
+    this.isFlushDue = true;
+    queueMicrotask(() => {
+      this.isFlushDue = false;
+      this.flush();
+    });
+  }
+
+  flush(): void {
+    try {
+      while (this.held.length > 0 && this.hasRoom()) {
+        this.journal.write(this.held.slice(0, MAX_RIDING));
+        this.held = this.held.slice(MAX_RIDING);
+      }
+    } catch (error) {
+      this.noteProblem(error);
+    }
   }
 
   /** Whether a record can be written. Reads go on without one, and changes must not. */
@@ -88,9 +130,13 @@ export class Recorder {
       this.problem = undefined;
       return true;
     } catch (error) {
-      this.problem = `the ledger cannot be written in ${this.stateDir} (${error}), so every change is refused`;
+      this.noteProblem(error);
       return false;
     }
+  }
+
+  private noteProblem(error: unknown): void {
+    this.problem = `the ledger cannot be written in ${this.stateDir} (${error}), so every change is refused`;
   }
 
   /** A folder's rename lists all its members in one record, which may be of any length. */

@@ -1,5 +1,6 @@
+import type { Content } from '../common/content.js';
 import { decodeName, nativeName } from '../common/names.js';
-import type { Content, LedgerRecord, Operation, Outcome, SessionRecord } from './record.js';
+import type { LedgerRecord, Operation, Outcome, SessionRecord } from './record.js';
 
 /** Text that is not UTF-8 is stored as a BLOB of its bytes. */
 export type Text = string | Buffer;

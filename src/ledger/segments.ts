@@ -6,6 +6,7 @@ import { codeOf } from '../common/errors.js';
 
 /** A segment has at least this size from the start. Its unwritten rest is zeros. */
 export const SEGMENT_BYTES = 1024 * 1024;
+const FIRST_READ_BYTES = 32 * 1024;
 const DAMAGED = '.damaged';
 
 function namesIn(journalDir: string): string[] {
@@ -32,9 +33,14 @@ export function readSegment(file: string, start: number): { lines: Buffer; isCut
   try {
     const { size } = fstatSync(fd);
     if (scratch.length < size) scratch = Buffer.allocUnsafeSlow(size);
-    const bytes = scratch.subarray(0, readSync(fd, scratch, 0, size, start));
-    const zero = bytes.indexOf(0);
-    const written = zero < 0 ? bytes : bytes.subarray(0, zero);
+    let written = scratch.subarray(0, 0);
+    // Usually little is new, and the rest is zeros.
+    for (let length = Math.min(size, FIRST_READ_BYTES), hasEnded = false; !hasEnded; length = size) {
+      const bytes = scratch.subarray(0, readSync(fd, scratch, 0, length, start));
+      const zero = bytes.indexOf(0);
+      written = zero < 0 ? bytes : bytes.subarray(0, zero);
+      hasEnded = zero >= 0 || length === size;
+    }
     return { lines: written.subarray(0, written.lastIndexOf('\n') + 1), isCutShort: size < SEGMENT_BYTES };
   } finally {
     closeSync(fd);

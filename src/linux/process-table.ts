@@ -1,6 +1,8 @@
+import { uptime } from 'node:os';
 import {
   allProcesses,
   ancestorsOf,
+  commandLineOf,
   ExitWatch,
   isRunning,
   type ProcessDetails,
@@ -25,7 +27,10 @@ export interface ProcessTable {
   /** Its POSIX session, or -1. */
   sessionIdOf(tid: number): number;
   detailsOf(pid: number): Promise<ProcessDetails | undefined>;
+  commandLineOf(pid: number): Promise<string[]>;
   watchExit(pid: number, onExit: () => void): ProcessWatch;
+  /** Seconds since the machine started. */
+  uptime(): number;
 }
 
 export const systemProcesses: ProcessTable = {
@@ -40,5 +45,7 @@ export const systemProcesses: ProcessTable = {
   stampOf: readStamp,
   sessionIdOf,
   detailsOf: processDetails,
+  commandLineOf,
+  uptime,
   watchExit: (pid, onExit) => new ExitWatch(pid, onExit),
 };

@@ -35,6 +35,12 @@ export interface Stat {
   readonly ctime: Time;
 }
 
+/** Enough of a time to tell that it has changed. A small integer takes no memory of its own. */
+export const digestOf = ({ seconds, nanoseconds }: Time): number =>
+  (Math.imul(seconds, 1_000_000_007) + nanoseconds) | 0;
+
+export const stampOf = ({ mtime }: Stat): number => digestOf(mtime);
+
 const statx = bind<[number, string | Buffer, number, number, number]>(
   'int statx(int, const char *, int, uint, uintptr_t)',
 );

@@ -1,5 +1,12 @@
 import { z } from 'zod';
-import { claimPaths, describeClaim, describeRelease, releasePaths } from '../client/claims.js';
+import {
+  claimPaths,
+  describeClaim,
+  describeOverwrite,
+  describeRelease,
+  overwritePaths,
+  releasePaths,
+} from '../client/claims.js';
 import { ask } from '../client/control.js';
 import { statusOf } from '../client/status.js';
 import { type Tree, treePath } from '../client/tree.js';
@@ -69,6 +76,14 @@ export const TOOLS: Record<string, Tool> = {
     changes: true,
     run: (tree, { paths = [], all }) => releasePaths(tree, paths, { all }),
     describe: describeRelease,
+  }),
+  overwrite: tool({
+    description:
+      "Let your next save of a file stand as written. Only for when you have read it and mean to replace another's lines.",
+    input: { paths: z.array(path).min(1) },
+    changes: true,
+    run: (tree, { paths }) => overwritePaths(tree, paths),
+    describe: describeOverwrite,
   }),
   check: tool({
     description: 'Whether you may write some paths, or commit them, and if not, who holds them.',

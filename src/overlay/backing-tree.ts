@@ -1,12 +1,12 @@
+import type { Content } from '../common/content.js';
 import { decodeName } from '../common/names.js';
 import { baseName, childPath, parentPath, pathBelow } from '../common/paths.js';
 import type { Notifier } from '../fuse/notifier.js';
-import type { Content } from '../ledger/record.js';
 import * as sys from '../linux/files.js';
 import { Errno, SystemError } from '../linux/libc.js';
 import { isFile, isFolder, isSymlink, type Stat, statAt, statOf, type Time } from '../linux/stat.js';
 import type { VersionStore } from '../saves/store.js';
-import type { OpenFile, Place, TreeRepair } from '../saves/tree-file.js';
+import type { OpenFile, Place, TreeAccess } from '../saves/tree-file.js';
 import type { Actor } from '../sessions/callers.js';
 import { OWN_UID } from './entries.js';
 import type { HandleTable } from './handle.js';
@@ -23,7 +23,7 @@ export interface Ownership {
 }
 
 /** The backing tree by path, for what the daemon reads and changes on its own account. It keeps the kernel informed. */
-export class BackingTree implements TreeRepair {
+export class BackingTree implements TreeAccess {
   constructor(
     private readonly nodes: NodeTable,
     private readonly handles: HandleTable,

@@ -52,10 +52,10 @@ export function browsingHandlers(overlay: Overlay): Browsing {
 
   function attributesOf(node: Node): Attributes {
     // The size is about to change if the save that has just been closed is merged.
-    const state = saves.context.openSaves.size > 0 ? saves.context.files.find(node.path ?? '') : undefined;
-    if (state?.save && state.settling) throw new Wait(state.settling);
+    const save = saves.reads.saveOf(node);
+    if (save?.judging) throw new Wait(save.judging);
     // A read of a truncated file sends no READ. While the size is not cached, it shows by asking for that.
-    return { stat: statNode(node), validFor: state?.save?.onlookers ? 0 : validityOf(node) };
+    return { stat: statNode(node), validFor: save?.readers ? 0 : validityOf(node) };
   }
 
   function listed(folder: Folder, found: sys.FolderEntry, looks: boolean): ListedEntry {
@@ -91,7 +91,7 @@ export function browsingHandlers(overlay: Overlay): Browsing {
       const reader = handle === undefined ? undefined : handles.get(handle);
       const file = reader?.file ?? node;
       const attributes = file === node ? attributesOf(node) : { stat: statNode(file), validFor: 0 };
-      if (reader) saves.readOn(reader);
+      if (reader) saves.reads.readOn(reader);
       return attributes;
     },
 

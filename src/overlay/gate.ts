@@ -55,6 +55,7 @@ export class Gate {
       if (this.concernsPlaceholder(effect, mutation)) effect.allowance = 'placeholder';
     }
     if (effects.some(({ zone }) => zone !== 'git')) this.recorder.requireRoom(actor, path);
+    actor.runsGit = this.repositories.writesAsGit(actor);
     this.repositories.admit(actor, mutation, attempt);
     for (const effect of effects) {
       if (effect.zone !== 'guarded' || effect.allowance || !this.deny(actor, effect, mutation)) continue;
@@ -98,8 +99,8 @@ export class Gate {
   }
 
   /** For a session that has outlived the daemon. */
-  restoreAllowance(session: Session, path: string, program: string): void {
-    if (denyWrite(session, path, this.world) && mayUseAsScratch(session, path, program, this.world))
+  restoreAllowance(session: Session, path: string): void {
+    if (denyWrite(session, path, this.world) && mayUseAsScratch(session, path, '', this.world))
       this.allowances.set(path, session);
   }
 

@@ -1,13 +1,13 @@
 import type { Clock, Timer } from '../common/clock.js';
+import { childPath, isWithin, pathBelow } from '../common/paths.js';
 import { type Attempt, Memo } from '../common/wait.js';
 import type { Notifier } from '../fuse/notifier.js';
 import { type HandleId, MAX_WRITE } from '../fuse/wire.js';
+import type { Version } from '../knowledge/file-record.js';
 import * as sys from '../linux/files.js';
 import { Errno, SystemError } from '../linux/libc.js';
 import { statOf } from '../linux/stat.js';
-import type { Version } from '../saves/file-state.js';
-import type { OpenFile } from '../saves/tree-file.js';
-import type { HandleWriter } from '../saves/writer.js';
+import type { HandleWriter, OpenFile } from '../saves/tree-file.js';
 import type { Actor } from '../sessions/callers.js';
 import type { Node } from './node.js';
 import type { NodeTable } from './node-table.js';
@@ -178,6 +178,15 @@ export class HandleTable {
   remove(handle: Handle): void {
     this.byId.delete(handle.id);
     handle.close();
+  }
+
+  /** A handle whose file was replaced goes on with the one at that path, wherever that is now. */
+  folderMoved(from: string, to: string): void {
+    for (const handle of this.byId.values()) {
+      const { displaced } = handle;
+      if (displaced && isWithin(displaced.path, from))
+        handle.displaced = { ...displaced, path: childPath(to, pathBelow(from, displaced.path)) };
+    }
   }
 
   /** Opens the backing file for handles that have not needed it yet, while it can still be opened by name. */

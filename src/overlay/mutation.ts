@@ -33,7 +33,9 @@ export interface RepositoryGuard {
   opening(actor: Actor, path: string, attempt: Attempt): void;
   /** Whether the actor's reads show its session anything. Those of most git commands do not. */
   informs(actor: Actor): boolean;
-  /** Sets `actor.runsGit`, and refuses what the rules for git forbid. */
+  /** Whether it is a git command that changes the tree from what git has stored. */
+  writesAsGit(actor: Actor): boolean;
+  /** Refuses what the rules for git forbid. */
   admit(actor: Actor, mutation: Mutation, attempt: Attempt): void;
   /** The mutation has passed the gate and comes next. */
   admitted(actor: Actor, mutation: Mutation): void;

@@ -5,7 +5,7 @@ import type { Operation } from '../ledger/record.js';
 import * as sys from '../linux/files.js';
 import { Errno, SystemError } from '../linux/libc.js';
 import { S_IFDIR, S_IFLNK, type Stat, statAt, statOf } from '../linux/stat.js';
-import type { Rename } from '../saves/renaming.js';
+import type { Rename } from '../saves/renamed-save.js';
 import type { Place } from '../saves/tree-file.js';
 import type { Actor } from '../sessions/callers.js';
 import { type Overlay, pathIn } from './context.js';
@@ -136,8 +136,10 @@ export function namingHandlers(overlay: Overlay): Naming {
     };
     if (leaves.zone === 'git' && arrives.zone === 'git') request.apply();
     else if (exchanges) saves.renamer.exchange(request, call);
-    else if (source.node instanceof Folder) saves.renamer.renameFolder(request, below?.members);
-    else saves.renamer.rename(request, call);
+    else if (source.node instanceof Folder) {
+      saves.renamer.renameFolder(request, below?.members);
+      handles.folderMoved(path, to);
+    } else saves.renamer.rename(request, call);
     gate.applied(actor, mutation);
   }
 

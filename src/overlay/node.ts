@@ -1,7 +1,7 @@
 import { childPath } from '../common/paths.js';
 import type { NodeId } from '../fuse/wire.js';
-import type { Stat, Time } from '../linux/stat.js';
-import type { TreeFile } from '../saves/tree-file.js';
+import { digestOf, type Stat, stampOf } from '../linux/stat.js';
+import type { Scribe, TreeFile } from '../saves/tree-file.js';
 import type { Handle } from './handle.js';
 
 export interface Link {
@@ -10,8 +10,6 @@ export interface Link {
 }
 
 const NO_HANDLES: readonly Handle[] = [];
-/** Enough of a time to tell that it has changed. A small integer takes no memory of its own, and there are many nodes. */
-const digestOf = ({ seconds, nanoseconds }: Time): number => (Math.imul(seconds, 1_000_000_007) + nanoseconds) | 0;
 
 export const inodeOf = (stat: Stat): number =>
   stat.inoHigh === 0 ? stat.inoLow : stat.inoHigh * 2 ** 32 + stat.inoLow;
@@ -30,6 +28,9 @@ export class Node implements TreeFile {
   cached = false;
   /** Set while it is being changed off the serving thread. */
   busy = false;
+  isSetAside = false;
+  resizedAt: number | undefined;
+  scribe: Scribe | undefined;
   /** Once it has no name: how it looked with its last link, that link, and that link's path if another file took its place. */
   remains: { stat: Stat | undefined; link: Link; replacedAt: string | undefined } | undefined;
 
@@ -38,7 +39,7 @@ export class Node implements TreeFile {
   mode = 0;
   size = 0;
   links = 0;
-  private mtime = 0;
+  stamp = 0;
   private ctime = 0;
 
   constructor(
@@ -69,12 +70,12 @@ export class Node implements TreeFile {
     this.mode = stat.mode;
     this.size = stat.size;
     this.links = stat.nlink;
-    this.mtime = digestOf(stat.mtime);
+    this.stamp = stampOf(stat);
     this.ctime = digestOf(stat.ctime);
   }
 
   differenceTo(stat: Stat): 'content' | 'attributes' | undefined {
-    if (stat.size !== this.size || digestOf(stat.mtime) !== this.mtime) return 'content';
+    if (stat.size !== this.size || stampOf(stat) !== this.stamp) return 'content';
     return digestOf(stat.ctime) === this.ctime ? undefined : 'attributes';
   }
 

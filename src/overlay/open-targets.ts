@@ -1,3 +1,4 @@
+import { childPath } from '../common/paths.js';
 import { Memo } from '../common/wait.js';
 import type { Call } from '../fuse/operations.js';
 import { O_APPEND } from '../linux/files.js';
@@ -29,12 +30,19 @@ export class OpenTargets {
     const node = nodes.node(call.node);
     const earlier = this.sentBackFrom(call);
     const { remains } = node;
+    // An editor's backup is meant only if looking again leads to it. A write to it would be lost, so that rather fails.
+    if (!remains && node.isSetAside && node.name.endsWith('~') && (reads ? !earlier : earlier !== node))
+      throw this.sendBack(call, node);
     if (!remains) return node;
     // Those who have the old file open must go on seeing its size, and a file that was unlinked has no successor.
     const mayStandIn = remains.replacedAt !== undefined && node.handles.every(({ flags }) => flags & O_APPEND);
     // Looking again leads to the same node only through /proc or a bind mount.
     if (earlier === node && !mayStandIn) return node;
 
+    const { folder, name } = remains.link;
+    // `O_CREAT` does not reach the daemon, and the kernel will not look a third time.
+    if (earlier && !reads && folder.path !== undefined)
+      saves.prepareCreate(callers.identify(call.tid), childPath(folder.path, name));
     const successor = this.fileAt(remains.link);
     if (!earlier && (reads || !mayStandIn || !successor)) {
       // The kernel has one size for a node, and cuts copies short by it. So a reader needs the new node,
@@ -44,7 +52,7 @@ export class OpenTargets {
     }
     if (successor?.path === undefined) throw new SystemError(Errno.ENOENT);
     if (reads && node.handles.length > 0) {
-      saves.noteReadOfReplaced(callers.identify(call.tid), successor.path);
+      saves.reads.noteOfReplaced(callers.identify(call.tid), successor.path);
       return node;
     }
     remains.replacedAt = successor.path;

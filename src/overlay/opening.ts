@@ -4,7 +4,6 @@ import * as sys from '../linux/files.js';
 import { Errno, SystemError } from '../linux/libc.js';
 import { isFile, S_IFREG, statOf } from '../linux/stat.js';
 import { isInGitFolder } from '../policy/names.js';
-import type { FileState } from '../saves/file-state.js';
 import { PlainWriter } from '../saves/plain-writer.js';
 import { startsBinary } from '../saves/replacing.js';
 import type { Actor } from '../sessions/callers.js';
@@ -12,7 +11,7 @@ import { admitChange } from './changing.js';
 import { type Overlay, pathIn } from './context.js';
 import { adoptNew, dropSetId, entryFor, newMode } from './entries.js';
 import { type Handle, openForWriting } from './handle.js';
-import type { Mutation } from './mutation.js';
+import type { Effect, Mutation } from './mutation.js';
 import type { Folder, Node } from './node.js';
 import { OpenTargets } from './open-targets.js';
 
@@ -27,13 +26,14 @@ export function openingHandlers(overlay: Overlay): Pick<Handlers, 'open' | 'crea
   const targets = new OpenTargets(overlay, (call, node) => awaitReadable(call, callers.identify(call.tid), node));
 
   /** Queues a reader. The result is absent where its read is nothing to note. */
-  function awaitReadable(call: Call, actor: Actor, node: Node): { state: FileState; informs: boolean } | undefined {
+  function awaitReadable(call: Call, actor: Actor, node: Node): { path: string; informs: boolean } | undefined {
     const { path } = node;
     const isOwnGit = actor.process.parent === process.pid;
     if (path === undefined || isOwnGit) return undefined;
     if (isInGitFolder(path)) return void repositories.opening(actor, path, call);
     const informs = repositories.informs(actor);
-    return { state: saves.awaitReadable(actor, path, node, informs, call), informs };
+    saves.reads.awaitReadable(actor, path, node, informs, call);
+    return { path, informs };
   }
 
   function openToRead(call: Call, node: Node, flags: number): Opened {
@@ -42,7 +42,7 @@ export function openingHandlers(overlay: Overlay): Pick<Handlers, 'open' | 'crea
     // Pages that are not cached will be asked for, so the descriptor is needed anyway.
     const keepsCache = node.cached && node.path !== undefined;
     const handle = handles.add(node, actor, flags, keepsCache ? -1 : nodes.open(node, O_RDONLY | O_NONBLOCK));
-    if (read) saves.noteRead(handle, read.state, read.informs);
+    if (read) saves.reads.note(handle, read.path, read.informs);
     node.cached = node.id === call.node;
     const caching = (keepsCache ? OpenFlag.keepCache : 0) | (handle.direct ? OpenFlag.directIo : 0);
     return { handle: handle.id, flags: OpenFlag.noFlush | caching };
@@ -62,10 +62,10 @@ export function openingHandlers(overlay: Overlay): Pick<Handlers, 'open' | 'crea
     try {
       nodes.observe(node, statOf(handle.fd));
       if (mutation && guarded) {
-        const state = saves.awaitWritable(actor, mutation.path, node, flags, call, mayWait);
+        saves.awaitWritable(actor, mutation.path, node, flags, call, mayWait);
         const writer = saves.writerFor(handle);
         handle.writer = writer;
-        opening = writer.open(state, call);
+        opening = writer.open(mutation.path, call);
       } else {
         handle.writer = plainWriter(handle, mutation);
         if (flags & O_TRUNC) opening = handle.writer.truncate(0, call);
@@ -98,7 +98,7 @@ export function openingHandlers(overlay: Overlay): Pick<Handlers, 'open' | 'crea
     const { flags, file, writer } = handle;
     // A file that a save has truncated is not empty for good.
     const holdsText = (): boolean =>
-      file.size > 0 ? !startsBinary(handle.fd) : saves.context.files.find(file.path ?? '')?.save?.holding === true;
+      file.size > 0 ? !startsBinary(handle.fd) : saves.reads.saveOf(file)?.holdsPath === true;
     const editsText = (): boolean => guarded && features.directMapping && holdsText();
     handle.direct = (flags & O_ACCMODE) === O_WRONLY || (flags & O_APPEND) !== 0 || editsText();
     return {
@@ -153,16 +153,17 @@ export function openingHandlers(overlay: Overlay): Pick<Handlers, 'open' | 'crea
       }
 
       const mode = newMode(overlay, folder, args);
-      const effect = { path, kind: 'create' as const, mode: S_IFREG | mode };
+      const effect: Effect = { path, kind: 'create', mode: S_IFREG | mode };
       const mutation: Mutation = { op: operationOf(flags), path, effects: [effect] };
       gate.admit(actor, mutation, call);
+      const { zone, allowance } = effect;
+      if (zone === 'guarded' && allowance !== 'placeholder') saves.admitCreate(actor, path, flags);
       const access = sys.O_RDWR | O_CREAT | O_EXCL | (flags & (sys.O_SYNC | sys.O_DSYNC));
       const fd = createFile(folder, name, access, mode);
       const { node, stat } = adoptNew(overlay, call, folder, name, statOf(fd), mode);
       const entry = entryFor(folder, name, node, stat);
       const handle = handles.add(node, actor, flags, fd);
       gate.applied(actor, mutation);
-      const { zone, allowance } = mutation.effects[0] ?? {};
       if (allowance === 'placeholder') {
         // Its first write has yet to pass the gate.
         handle.admittedAt = -1;
@@ -170,7 +171,7 @@ export function openingHandlers(overlay: Overlay): Pick<Handlers, 'open' | 'crea
       } else if (zone === 'guarded') {
         const writer = saves.writerFor(handle);
         handle.writer = writer;
-        writer.create(saves.context.files.at(path, undefined));
+        writer.create(path);
       } else {
         const writer = plainWriter(handle, mutation);
         handle.writer = writer;

@@ -3,7 +3,7 @@ import * as sys from '../linux/files.js';
 import { Errno, SystemError } from '../linux/libc.js';
 import { isFile, statOf } from '../linux/stat.js';
 import { FileWriter } from '../saves/file-writer.js';
-import type { HandleWriter } from '../saves/writer.js';
+import type { HandleWriter } from '../saves/tree-file.js';
 import { admitChange } from './changing.js';
 import type { Overlay } from './context.js';
 import { dropSetId } from './entries.js';
@@ -57,11 +57,12 @@ export function transferHandlers(overlay: Overlay): Transfers {
       let length: number;
       if (handle.writer instanceof FileWriter) {
         // What it notes must be what it reads, so it cannot wait for the disk in between.
-        saves.readThrough(handle, offset > 0 && offset === handle.readTo);
+        saves.reads.readThrough(handle, offset > 0 && offset === handle.readTo);
         length = sys.readAt(handle.fd, into, offset, size);
       } else {
         length = handle.readAt(into, offset, size, call);
-        saves.readOn(handle);
+        saves.reads.readOn(handle);
+        if (length > 0) saves.reads.gotBytes(handle);
       }
       handle.readTo = offset + length;
       return into.subarray(0, length);
@@ -80,7 +81,7 @@ export function transferHandlers(overlay: Overlay): Transfers {
       const written = writer.write({ data, offset, appends, fromMapping }, call);
       if (misplaced) {
         notifier.contentChanged(file.id);
-        saves.resizedBehindKernel(file);
+        file.resizedAt = handles.clock.now();
       }
       return written;
     },
@@ -94,7 +95,7 @@ export function transferHandlers(overlay: Overlay): Transfers {
       const handle = handles.get(id);
       let closing: Promise<void> | undefined;
       try {
-        closing = handle.writer ? handle.writer.close() : void saves.doneReading(handle);
+        closing = handle.writer ? handle.writer.close() : void saves.reads.done(handle);
         return closing?.finally(() => handles.remove(handle));
       } finally {
         if (!closing) handles.remove(handle);
@@ -130,8 +131,7 @@ export function transferHandlers(overlay: Overlay): Transfers {
     copy(call, { handle: id, offset, length }) {
       const { file } = handles.get(id);
       if (offset > 0 || length >= file.size) return KERNEL_COPIES;
-      const { path } = file;
-      const mayLag = file.id !== call.node || path === undefined || saves.context.files.find(path)?.resizedAt;
+      const mayLag = file.id !== call.node || file.path === undefined || file.resizedAt;
       return mayLag ? CALLER_COPIES : KERNEL_COPIES;
     },
   };

@@ -19,6 +19,7 @@ const schema = z.strictObject({
   free: patterns.default([]),
   scratch: patterns.default([]),
   shared: patterns.default([]),
+  agents: z.array(z.string().regex(/^[^/]+$/, 'give the name of a program, without its folder')).default([]),
   roles: z.record(z.string(), role).default({}),
   limits: z
     .strictObject({

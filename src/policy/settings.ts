@@ -28,7 +28,9 @@ export interface Config {
   free: string[];
   scratch: string[];
   shared: string[];
-  roles: Record<string, Omit<SessionSpec, 'name' | 'role'>>;
+  /** More program names that are coding agents. */
+  agents: string[];
+  roles: Record<string, Omit<SessionSpec, 'name' | 'role' | 'savesWhatItReads'>>;
   limits: Limits;
 }
 
@@ -38,6 +40,7 @@ export const DEFAULT_CONFIG: Config = {
   free: [],
   scratch: [],
   shared: [],
+  agents: [],
   roles: {},
   limits: {
     waitSeconds: 10,

@@ -11,7 +11,21 @@ export interface Traits {
   readonly makesEdits: boolean;
   /** Its processes carry its stamp, it is on record across mounts, and its name can be resumed. Others end with a terminal. */
   readonly isRegistered: boolean;
+  /** Each of its saves is made from the saving process's own read, however long that process has run. */
+  readonly savesWhatItReads: boolean;
 }
 
-export const GUEST: Traits = { isUser: true, hasOwnIndex: false, makesEdits: false, isRegistered: false };
-export const NAMED: Traits = { isUser: false, hasOwnIndex: true, makesEdits: true, isRegistered: true };
+export const GUEST: Traits = {
+  isUser: true,
+  hasOwnIndex: false,
+  makesEdits: false,
+  isRegistered: false,
+  savesWhatItReads: false,
+};
+export const NAMED: Traits = {
+  isUser: false,
+  hasOwnIndex: true,
+  makesEdits: true,
+  isRegistered: true,
+  savesWhatItReads: false,
+};

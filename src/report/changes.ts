@@ -1,11 +1,12 @@
 import { isUtf8 } from 'node:buffer';
 import { structuredPatch } from 'diff';
 import type { Tree } from '../client/tree.js';
+import type { Content } from '../common/content.js';
 import { decodeName, encodeName } from '../common/names.js';
 import { baseName } from '../common/paths.js';
 import { plural, printable } from '../common/text.js';
 import { type Contents, NOT_KEPT } from '../history/contents.js';
-import type { Content, LedgerRecord } from '../ledger/record.js';
+import type { LedgerRecord } from '../ledger/record.js';
 import { spawnGit } from '../review/repository.js';
 import { askGit } from '../setup/programs.js';
 

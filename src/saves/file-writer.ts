@@ -1,27 +1,26 @@
+import type { Content } from '../common/content.js';
 import { type Attempt, Wait } from '../common/wait.js';
+import type { Version } from '../knowledge/file-record.js';
 import { Refused } from '../ledger/recorder.js';
 import { O_ACCMODE, O_APPEND, O_TRUNC, O_WRONLY } from '../linux/files.js';
 import { Errno } from '../linux/libc.js';
-import { type CallingProcess, isShell } from '../sessions/callers.js';
+import { isShell } from '../policy/programs.js';
+import type { CallingProcess } from '../sessions/callers.js';
 import { isBinary } from '../text/binary.js';
-import type { SaveContext } from './context.js';
-import { deferAppend } from './deferred-appends.js';
-import type { FileState, Version } from './file-state.js';
-import type { Gaps } from './gaps.js';
 import { InPlaceChanges } from './in-place.js';
-import { admitReplacement, beingSaved, keepOld, startsBinary } from './replacing.js';
-import { Save } from './save.js';
-import { Suspicion } from './suspicion.js';
-import { type OpenFile, sharesFile } from './tree-file.js';
-import type { HandleWriter, WriteRequest } from './writer.js';
+import { noteAppendsRead } from './reading.js';
+import { admitReplacement, beingSaved, keepOld, reviewAfterRemoval, startsBinary } from './replacing.js';
+import type { InFlight } from './save.js';
+import { type HandleWriter, type OpenFile, sharesFile, type WriteRequest } from './tree-file.js';
+import { WrittenSave } from './written-save.js';
 
 /** Sorts the changes through one handle of a guarded file into saves, appends and changes in place. */
 export class FileWriter implements HandleWriter {
   readonly wantsFlush: boolean;
   readonly records = true;
   private readonly inPlace: InPlaceChanges;
-  private save: Save | undefined;
-  private reservation: FileState | undefined;
+  private save: WrittenSave | undefined;
+  private isReserved = false;
   /** The empty version that it opened to rewrite. Until it writes, it holds nothing. */
   private openedEmpty: Version | undefined;
   /** What it had read when it joined its save. */
@@ -33,8 +32,7 @@ export class FileWriter implements HandleWriter {
   private closeFinishes = true;
 
   constructor(
-    private readonly context: SaveContext,
-    private readonly gaps: Gaps,
+    private readonly context: InFlight,
     private readonly handle: OpenFile,
     private readonly processOf: (tid: number) => CallingProcess,
   ) {
@@ -47,41 +45,43 @@ export class FileWriter implements HandleWriter {
   }
 
   /** For a file that exists. */
-  open(state: FileState, attempt: Attempt): Promise<void> | undefined {
-    const { flags, file } = this.handle;
+  open(path: string, attempt: Attempt): Promise<void> | undefined {
+    const { context, handle } = this;
+    const { flags, file } = handle;
     const truncates = (flags & O_TRUNC) !== 0;
     if (!truncates && (flags & (O_ACCMODE | O_APPEND)) !== O_WRONLY) return undefined;
-    if (state.save?.holding && truncates) return this.truncate(0, attempt);
-    if (file.size === 0) {
-      this.openedEmpty = state.current;
-      // The times change even so.
-      return truncates ? this.handle.truncate(0) : undefined;
+    if (truncates && (file.size > 0 || context.saves.get(path)?.holdsPath)) return this.truncate(0, attempt);
+    if (file.size > 0) {
+      context.queue.reserve(path, handle);
+      this.isReserved = true;
+      return undefined;
     }
-    if (truncates) return this.truncate(0, attempt);
-    this.context.queue.reserve(state, this.handle);
-    this.reservation = state;
+    this.openedEmpty = context.files.find(path).current;
+    // The times change even so.
+    if (truncates) handle.truncate(0);
+    context.files.restamp(path, file);
     return undefined;
   }
 
-  /** For a file that it has just made. In its session's gap, that is the second half of a save. */
-  create(state: FileState): void {
+  /** For a file that it has just made. After its session's removal, that is the second half of a save. */
+  create(path: string): void {
     const { context, handle } = this;
     const { actor } = handle;
+    const pending = context.removals.byPath.get(path);
     // A database removes and makes its journals all the time, and none is a rewrite of the last.
-    const rewrites = state.gap?.actor.session.name === actor.session.name && (state.gap.replacing || !this.sharesFile);
-    const gap = rewrites ? state.gap : undefined;
-    context.queue.endTurn(state, actor.session.name);
-    if (!gap && !this.wantsFlush && !state.deferred) {
-      this.gaps.end(state);
-      this.inPlace.created(state);
+    const rewrites = pending?.actor.session.name === actor.session.name && (pending.replacing || !this.sharesFile);
+    const removal = rewrites ? pending : undefined;
+    context.queue.endTurn(path, actor.session.name);
+    if (!removal && !this.wantsFlush && !context.deferred.byPath.has(path)) {
+      context.removals.end(path);
+      this.inPlace.created(path);
       return;
     }
-    const replacesOld = gap?.actor.process === actor.process;
-    const suspicion = this.wantsFlush ? Suspicion.of(context, actor, state, gap?.removed) : undefined;
-    const usable = suspicion?.judgeAhead(() => false)?.kind === 'fresh' ? undefined : suspicion;
-    this.join(new Save(context, state, handle, { old: gap?.removed, suspicion: usable, replacesOld, truncated: true }));
-    if (gap && replacesOld) context.recorder.note({ drop: gap.record.seq });
-    this.gaps.end(state);
+    const replacesOld = removal?.actor.process === actor.process;
+    const review = removal && this.wantsFlush ? reviewAfterRemoval(context, actor, path) : undefined;
+    this.join(new WrittenSave(context, path, handle, { old: removal?.removed, review, replacesOld, truncated: true }));
+    if (removal && replacesOld) context.recorder.note({ drop: removal.record.seq });
+    context.removals.end(path);
     // An appender must not hold the path.
     if (!this.wantsFlush) this.save?.finish();
   }
@@ -89,46 +89,47 @@ export class FileWriter implements HandleWriter {
   write(request: WriteRequest, attempt: Attempt): number | Promise<number> {
     const { data, offset, appends, fromMapping } = request;
     const { handle } = this;
-    if (this.save?.outcome === 'refused') {
-      this.save.keepOffered(data, offset);
+    if (this.save?.phase === 'refused') {
+      this.save.keepLateWrite(data, offset);
       throw new Refused(Errno.EBUSY);
     }
-    if (appends && this.deferInGap(data)) return data.length;
-    const state = this.stateToChange(appends);
-    if (!state) return handle.writeAt(data, appends ? handle.file.size : offset);
-    if (appends && !this.activeSave(state)) return this.append(state, data);
+    if (appends && this.deferUntilCreated(data)) return data.length;
+    const path = this.pathToChange(appends);
+    if (path === undefined) return handle.writeAt(data, appends ? handle.file.size : offset);
+    if (appends && !this.activeSave) return this.append(path, data);
 
     const rewrites = !fromMapping && !appends && offset === 0 && (!this.sharesFile || this.rewritesText(data));
-    const save = this.saveFor(state, rewrites, attempt);
+    const save = this.saveFor(path, rewrites, attempt);
     if (!save) {
       let written = 0;
       const change = (): void => {
         written = handle.writeAt(data, offset);
       };
-      this.alterInPlace(state, offset >= handle.file.size, change, attempt, data.length);
+      this.alterInPlace(path, offset >= handle.file.size, change, attempt, data.length);
       return written;
     }
     if (save.resume()) this.closeFinishes = false;
     const at = appends ? handle.file.size : offset;
     const written = handle.writeAt(data, at);
-    const process = save.written ? handle.actor.process : this.processOf(attempt.tid);
-    const judging = save.wrote(process, at, written);
+    const judging = save.wrote(save.scribe ? undefined : this.processOf(attempt.tid), at, written);
     // A new database stays open for good, and recovery must not take its transactions for half a save.
-    if (this.sharesFile && !save.isSuspect && !save.record.before && isBinary(data)) save.finish();
+    if (this.sharesFile && !save.isInDoubt && !save.record.before && isBinary(data)) save.finish();
     return judging?.then(() => written) ?? written;
   }
 
   truncate(size: number, attempt: Attempt): Promise<void> | undefined {
     const { handle } = this;
-    if (this.save?.outcome === 'refused') throw new Refused(Errno.EBUSY);
+    if (this.save?.phase === 'refused') throw new Refused(Errno.EBUSY);
+    if (this.save?.judging) throw new Wait(this.save.judging);
     if (this.trimsOvertakenSave(size)) return undefined;
-    const state = this.stateToChange(false);
-    if (!state || (size === handle.file.size && !state.save)) return handle.truncate(size);
+    const path = this.pathToChange(false);
+    if (path === undefined || (size === handle.file.size && !this.context.saves.has(path)))
+      return handle.truncate(size);
     const rewrites = size < handle.file.size && (!this.sharesFile || !this.isBinary());
-    const save = this.saveFor(state, rewrites, attempt, size === 0);
+    const save = this.saveFor(path, rewrites, attempt, size === 0);
     if (!save) {
       // A large file is extended in no time, and cutting one in place is rare.
-      this.alterInPlace(state, size > handle.file.size, () => handle.truncateNow(size), attempt);
+      this.alterInPlace(path, size > handle.file.size, () => handle.truncateNow(size), attempt);
       return undefined;
     }
     save.resume();
@@ -136,51 +137,58 @@ export class FileWriter implements HandleWriter {
   }
 
   alter(change: () => void, attempt: Attempt): void {
-    const state = this.stateToChange(false);
-    const save = state && (this.activeSave(state) ?? this.saveFor(state, false, attempt));
+    const path = this.pathToChange(false);
+    const save = path === undefined ? undefined : (this.activeSave ?? this.saveFor(path, false, attempt));
     save?.resume();
-    if (!state || save) change();
-    else this.alterInPlace(state, false, change, attempt);
+    if (path === undefined || save) change();
+    else this.alterInPlace(path, false, change, attempt);
   }
 
   flush(by: CallingProcess): Promise<void> | undefined {
     const { save, handle } = this;
+    const { actor } = handle;
     this.inPlace.journalProgress();
-    if (by.pid !== handle.actor.process.pid || !save || save.outcome || save.handles.size > 1) return undefined;
+    if (by.pid !== actor.process.pid || !save || save.isOver || save.handles.size > 1) return undefined;
     const first = ++this.closes === 1;
+    const wroteItself = save.isInDoubt && save.scribe?.process.pid === by.pid;
     // Only a program that has neither closed a copy of the descriptor nor handed one on is surely done.
-    // It can still be told of a conflict.
-    if (save.isSuspect && first && save.writerPid === by.pid) {
+    if (first && wroteItself) {
       return save.finish()?.then(() => {
-        if (save.outcome !== 'refused') return;
-        handle.actor.session.lateConflicts.told(save.state.path);
+        if (save.phase !== 'refused') return;
+        actor.session.lateConflicts.told(save.path);
         throw new Refused(Errno.EBUSY);
       });
     }
     // A shell closes a descriptor right after opening a redirection, so its first close finishes nothing.
-    const staysEmpty = first ? !save.holding && !isShell(handle.actor.program) : true;
-    if (!this.closeFinishes || !(save.written || staysEmpty)) return undefined;
-    if (!save.isSuspect) return void save.journalClosed();
+    const staysEmpty = first ? !save.holdsPath && !isShell(actor.program) : true;
+    if (!this.closeFinishes || !(save.scribe || staysEmpty)) return undefined;
+    if (!save.isInDoubt) return save.closed(false);
     // The writer is one of the signs of what it was made from.
-    if (!save.written) return undefined;
+    if (!save.scribe) return undefined;
     // Judging all of it at every close would be quadratic.
     this.closeFinishes = false;
-    return save.judgeClosed();
+    // A shell may write on through another descriptor. The program that it has turned into for `cat > f` is done.
+    const listens = wroteItself && !isShell(by.freshName());
+    return save.closed(listens)?.catch((error) => {
+      actor.session.lateConflicts.add(save.path);
+      actor.session.lateConflicts.told(save.path);
+      throw error;
+    });
   }
 
   close(): Promise<void> | undefined {
-    if (this.reservation) this.context.queue.cancelReservation(this.reservation, this.handle);
+    this.cancelReservation();
     this.inPlace.journalProgress();
     return this.save?.leave(this.handle);
   }
 
   journalProgress(): void {
     this.inPlace.journalProgress();
-    if (this.save && !this.save.outcome) this.save.journalProgress();
+    this.save?.journalProgress();
   }
 
-  /** The state of the handle's path, or `undefined` if the file has no name any more. */
-  private stateToChange(appends: boolean): FileState | undefined {
+  /** The handle's path, or `undefined` if the file has no name any more. */
+  private pathToChange(appends: boolean): string | undefined {
     const { context, handle } = this;
     const { displaced, actor, file } = handle;
     if (displaced?.replaced && !appends) {
@@ -188,31 +196,38 @@ export class FileWriter implements HandleWriter {
       const refusal = { errno: Errno.EBUSY, reason, next: 'open the file again', other: displaced.by };
       context.recorder.refuse(actor, 'write', displaced.path, refusal);
     }
-    if (file.path === undefined) return undefined;
-    const state = context.files.at(file.path, file);
-    if (state.settling && (!appends || !state.save)) throw new Wait(state.settling);
-    if (this.save?.outcome === 'merged' && !appends) {
+    const { path } = file;
+    if (path === undefined) return undefined;
+    const running = context.saves.get(path);
+    if (running?.judging && !(appends && running instanceof WrittenSave)) throw new Wait(running.judging);
+    if (!running) context.files.at(path, file);
+    if (this.save?.phase === 'merged' && !appends) {
       const reason = 'the save was merged when the file was closed, and its offsets no longer fit';
-      context.recorder.refuse(actor, 'write', state.path, { errno: Errno.EBUSY, reason, next: 'open the file again' });
+      context.recorder.refuse(actor, 'write', path, { errno: Errno.EBUSY, reason, next: 'open the file again' });
     }
-    return state;
+    return path;
   }
 
   /** Another's read ended its save, at this very size. The `ftruncate` that was meant to end it must not cut their work. */
   private trimsOvertakenSave(size: number): boolean {
-    const { save, handle } = this;
-    if (save?.outcome !== 'finished' || save.record.after?.size !== size) return false;
-    const overtaken = (save.state.save?.session ?? save.state.lastAuthor) !== save.session;
-    return overtaken && this.sharesFile && handle.direct && handle.version === this.savedFrom;
+    const { save, handle, context } = this;
+    if (save?.phase === 'merged') return save.record.submitted?.size === size;
+    if (save?.phase !== 'saved' || save.record.after?.size !== size) return false;
+    const last = context.saves.get(save.path)?.session ?? context.files.find(save.path).lastAuthor;
+    return last !== save.session && this.sharesFile && handle.direct && handle.version === this.savedFrom;
   }
 
-  private activeSave(state: FileState): Save | undefined {
-    return this.save === state.save && !state.settling ? this.save : undefined;
+  private get activeSave(): WrittenSave | undefined {
+    return this.save?.phase === 'open' || this.save?.phase === 'closed' ? this.save : undefined;
   }
 
-  private join(save: Save): Save {
+  private cancelReservation(): void {
+    if (this.isReserved) this.context.queue.cancelReservation(this.handle);
+  }
+
+  private join(save: WrittenSave): WrittenSave {
     save.handles.add(this.handle);
-    if (this.reservation) this.context.queue.cancelReservation(this.reservation, this.handle);
+    this.cancelReservation();
     this.openedEmpty = undefined;
     this.savedFrom = this.handle.version;
     this.save = save;
@@ -220,38 +235,42 @@ export class FileWriter implements HandleWriter {
   }
 
   /** The save that a change belongs to, if any: the one under way, or a new one if the change `rewrites` the file. */
-  private saveFor(state: FileState, rewrites: boolean, attempt: Attempt, truncates = false): Save | undefined {
+  private saveFor(path: string, rewrites: boolean, attempt: Attempt, truncates = false): WrittenSave | undefined {
     const { context, handle } = this;
     const { actor } = handle;
-    const running = state.save;
-    if (running) {
+    const running = context.saves.get(path);
+    if (running instanceof WrittenSave) {
       const own = running.session === actor.session.name;
-      if (own && (running.holding || rewrites || !this.sharesFile)) return this.join(running);
+      if (own && (running.holdsPath || rewrites || !this.sharesFile)) return this.join(running);
       // An editor that had got the program's own lock would have read since, and that ends the other's rewrite.
-      const lockless = rewrites && running.overlays && state.findView(actor.session.name)?.hasRead;
-      if (running.holding && !own && (lockless || ![...running.handles].every(sharesFile))) {
-        context.recorder.refuse(actor, 'write', state.path, beingSaved(running.session));
-      }
-      const settling = running.finish();
-      if (settling) throw new Wait(settling);
+      const lockless =
+        rewrites && running.overlays && context.files.viewOf(context.files.find(path), actor.session).read > 0;
+      if (running.holdsPath && !own && (lockless || ![...running.handles].every(sharesFile)))
+        context.recorder.refuse(actor, 'write', path, beingSaved(running.session));
+      const judging = running.finish();
+      if (judging) throw new Wait(judging);
     }
     const openedEmpty = this.openedEmpty ?? (this.sharesFile ? undefined : this.save?.leftEmpty);
-    if (!rewrites && !openedEmpty) return undefined;
-    if (this.sharesFile) context.queue.enter(state, handle.file, actor, 'rewrite', attempt);
+    return rewrites || openedEmpty ? this.beginSave(path, openedEmpty, truncates, attempt) : undefined;
+  }
 
-    const filledSince =
-      openedEmpty && handle.file.size > 0 && state.foreignChange(actor.session.name).tick > openedEmpty.tick;
+  private beginSave(path: string, empty: Version | undefined, truncates: boolean, attempt: Attempt): WrittenSave {
+    const { context, handle } = this;
+    const { actor, file } = handle;
+    if (this.sharesFile) context.queue.enter(path, file, actor, 'rewrite', attempt);
+    const known = context.files.at(path, file);
+    const old = known.current.content as Content;
+    const filledSince = empty && file.size > 0 && known.changesByOthers(actor.session.name, empty.tick).length > 0;
     // It never saw what was appended since, so that is kept like any other change that a save has missed.
-    if (filledSince && openedEmpty.blob === state.current?.blob)
-      state.viewOf(actor.session.name).read(openedEmpty, actor.process);
-    if (this.sharesFile && !handle.direct)
-      state.viewOf(actor.session.name).read(state.current as Version, actor.process);
-    const suspicion = admitReplacement(context, actor, state, attempt, () => this.isBinary());
-    keepOld(context, actor, state, () => context.store.keep(state, handle.fd));
-    const truncated = truncates || handle.file.size === 0 || Boolean(filledSince);
-    const save = this.join(
-      new Save(context, state, handle, { old: state.current, suspicion, replacesOld: true, truncated }),
-    );
+    const openedEmpty = filledSince && empty.content?.blob === old.blob ? empty : undefined;
+    if (this.sharesFile && !handle.direct) context.readings.note(actor, path, known);
+    for (const other of file.handles)
+      if (other.actor.session === actor.session && !other.writer) noteAppendsRead(context, other);
+
+    const review = admitReplacement(context, actor, path, attempt, { isBinaryNow: () => this.isBinary(), openedEmpty });
+    keepOld(context, actor, path, () => context.store.keep(old, handle.fd));
+    const truncated = truncates || file.size === 0 || Boolean(filledSince);
+    const save = this.join(new WrittenSave(context, path, handle, { old, review, replacesOld: true, truncated }));
     if (filledSince) handle.truncateNow(0);
     return save;
   }
@@ -266,35 +285,39 @@ export class FileWriter implements HandleWriter {
     return !this.isBinary();
   }
 
-  private alterInPlace(state: FileState, extendsFile: boolean, change: () => void, attempt: Attempt, bytes = 0): void {
+  private alterInPlace(path: string, extendsFile: boolean, change: () => void, attempt: Attempt, bytes = 0): void {
     const { context, handle, inPlace } = this;
     const guarded = !this.isBinary();
     // A database changes all the time, so what it held is kept only when a handle first overwrites some of it.
-    const keeps = !extendsFile && (!this.hasKept || (guarded && !inPlace.continues(state, 'write')));
+    const keeps = !extendsFile && (!this.hasKept || (guarded && !inPlace.continues(path, 'write')));
     if (keeps) {
-      if (!this.sharesFile) admitReplacement(context, handle.actor, state, attempt, undefined);
-      keepOld(context, handle.actor, state, () => context.store.keep(state, handle.fd));
+      if (!this.sharesFile) admitReplacement(context, handle.actor, path, attempt, {});
+      keepOld(context, handle.actor, path, () =>
+        context.store.keep(context.files.find(path).current.content, handle.fd),
+      );
       this.hasKept = true;
     }
-    if (this.reservation) context.queue.cancelReservation(this.reservation, handle);
-    inPlace.alter(state, { extends: extendsFile, guarded, bytes }, change);
+    this.cancelReservation();
+    inPlace.alter(path, { extends: extendsFile, guarded, bytes }, change);
   }
 
-  private append(state: FileState, data: Buffer): number {
+  private append(path: string, data: Buffer): number {
+    const { saves, deferred } = this.context;
     const { actor } = this.handle;
-    const { save } = state;
+    const save = saves.get(path);
     // The session's own append is not put off: it may read the file next.
-    if (save && (!save.holding || (save.session === actor.session.name && !save.isSuspect))) save.finish();
-    if (state.save) deferAppend(this.context, state, actor, data);
-    else this.inPlace.append(state, data);
+    if (save instanceof WrittenSave && (!save.holdsPath || (save.session === actor.session.name && !save.isInDoubt)))
+      save.finish();
+    if (saves.has(path)) deferred.add(path, actor, data);
+    else this.inPlace.append(path, data);
     return data.length;
   }
 
   /** An append that follows its path finds no file between another session's unlink and create. */
-  private deferInGap(data: Buffer): boolean {
+  private deferUntilCreated(data: Buffer): boolean {
     const { actor, displaced } = this.handle;
-    const state = displaced && this.context.files.find(displaced.path);
-    if (state?.gap) deferAppend(this.context, state, actor, data);
-    return state?.gap !== undefined;
+    if (!displaced || !this.context.removals.byPath.has(displaced.path)) return false;
+    this.context.deferred.add(displaced.path, actor, data);
+    return true;
   }
 }

@@ -1,14 +1,22 @@
+import { type Content, hasSameBytes } from '../common/content.js';
 import type { LedgerRecord } from '../ledger/record.js';
-import { O_ACCMODE, O_RDONLY } from '../linux/files.js';
 import type { SaveContext } from './context.js';
-import type { FileState, Version } from './file-state.js';
 import type { OpenFile } from './tree-file.js';
 
 interface Run {
   readonly record: LedgerRecord;
-  version: Version;
+  /** The version that it has made. */
+  tick: number;
   /** Whether the ledger lacks its latest state. */
   behind: boolean;
+}
+
+interface Alteration {
+  /** It only adds to the end. Otherwise the caller has kept the old content. */
+  readonly extends: boolean;
+  /** Others must have read it before they replace it. */
+  readonly guarded: boolean;
+  readonly bytes: number;
 }
 
 /** One handle's changes that are no save: appends, and writes in place. Each unbroken run of them is one record. */
@@ -21,86 +29,70 @@ export class InPlaceChanges {
   ) {}
 
   /** The handle has created the file, and its first append joins that record. */
-  created(state: FileState): void {
-    const { files, recorder, store, work } = this.context;
+  created(path: string): void {
+    const { files, recorder, store } = this.context;
     const { actor, file } = this.handle;
-    const version = files.replace(state, actor.session.name, file);
-    const record = recorder.record(actor, 'append', state.path, { after: store.contentOf(version) });
-    work.note(actor.session, state.path, { before: undefined, after: record.after });
-    this.run = { record, version, behind: false };
+    const after = store.newContent(file);
+    files.learnAhead(files.change(actor.session, path, after, { stamp: file.stamp, work: 'open' }));
+    const record = recorder.record(actor, 'append', path, { after });
+    this.run = { record, tick: files.find(path).current.tick, behind: false };
   }
 
   /** Whether nobody else has read or changed the file since the handle's last change of this kind. */
-  continues(state: FileState, op: 'append' | 'write'): boolean {
+  continues(path: string, op: 'append' | 'write'): boolean {
     const { run } = this;
-    return run?.record.op === op && run.version === state.current && !state.seen && run.record.path === state.path;
+    if (run?.record.op !== op || run.record.path !== path) return false;
+    const file = this.context.files.find(path);
+    return run.tick === file.current.tick && hasSameBytes(run.record.after, file.current.content) && !file.isSeen;
   }
 
-  append(state: FileState, data: Buffer): void {
+  append(path: string, data: Buffer): void {
     const { handle } = this;
-    const previous = state.current;
-    const continued = this.continues(state, 'append');
+    const continued = this.continues(path, 'append');
     const start = this.context.clock.now();
     handle.append(data);
-    state.resizedAt = start;
-    const version = this.note(state, 'append', { start, bytes: data.length, continued, extends: true, guarded: true });
-
-    state.findView(handle.actor.session.name)?.appended(previous, version, data, continued);
-    // Whoever has the file open may get this append too.
-    for (const { actor, flags, version: opened } of handle.file.handles) {
-      if ((flags & O_ACCMODE) !== O_RDONLY || opened?.blob !== version.blob) continue;
-      const sighting = state.findView(actor.session.name)?.sightings.find((seen) => seen.version === opened);
-      if (sighting) sighting.reach = version.size;
-    }
+    handle.file.resizedAt = start;
+    this.note(path, 'append', start, continued, { bytes: data.length, extends: true, guarded: true });
     this.journalProgress();
   }
 
-  /** Makes a change in place. Unless it only `extends` the file, the caller has kept the old content. */
-  alter(state: FileState, how: { extends: boolean; guarded: boolean; bytes: number }, change: () => void): void {
-    const continued = this.continues(state, 'write') && (how.extends || state.kept < 0);
-    const start = this.context.clock.now();
+  alter(path: string, how: Alteration, change: () => void): void {
+    const { clock, store, recorder } = this.context;
+    const continued =
+      this.continues(path, 'write') && (how.extends || !store.hasAnyOf(this.run?.record.after as Content));
+    const start = clock.now();
     change();
-    this.note(state, 'write', { start, continued, ...how });
-    if (!continued) this.journalProgress();
+    this.note(path, 'write', start, continued, how);
+    if (continued) recorder.flush();
+    else this.journalProgress();
   }
 
   journalProgress(): void {
-    if (!this.run?.behind) return;
-    this.run.behind = false;
-    this.context.recorder.write(this.run.record);
+    const { run, handle } = this;
+    if (!run?.behind) return;
+    run.behind = false;
+    this.context.recorder.write(run.record);
+    if (handle.file.path === run.record.path) this.context.files.restamp(run.record.path, handle.file);
   }
 
-  private note(
-    state: FileState,
-    op: 'append' | 'write',
-    change: { start: number; bytes: number; continued: boolean; extends: boolean; guarded: boolean },
-  ): Version {
-    const { files, recorder, store, work } = this.context;
+  private note(path: string, op: 'append' | 'write', start: number, continued: boolean, how: Alteration): void {
+    const { files, recorder, store, clock } = this.context;
     const { actor, file } = this.handle;
-    const before = store.contentOf(state.current);
-    if (!change.continued) this.journalProgress();
+    const before = files.find(path).current.content;
+    if (!continued && this.run?.behind) recorder.write(this.run.record);
     // A run in place goes on changing its own blob, unless that is shared with the version it began from.
-    const ownBlob = change.continued && this.run?.record.before?.blob !== before?.blob;
-    const version = files.replace(
-      state,
-      actor.session.name,
-      file,
-      change.extends || ownBlob ? state.current?.blob : undefined,
-    );
-    if (!change.continued || !this.run) {
-      const record = Object.assign(recorder.draft(actor, op, state.path), { start: change.start, before });
-      this.run = { record, version, behind: true };
-    }
-    const { record } = this.run;
-    Object.assign(this.run, { version, behind: true });
-    record.bytes += change.bytes;
-    record.end = this.context.clock.now();
-    record.after = store.contentOf(version);
-    work.note(actor.session, state.path, {
-      before,
-      after: record.after,
-      tick: change.guarded ? version.tick : undefined,
-    });
-    return version;
+    const ownBlob = continued && this.run?.record.before?.blob !== before?.blob;
+    const after = how.extends || ownBlob ? store.extended(before, file) : store.newContent(file);
+    // A database writes page after page, and none of that is news.
+    if (!continued || !hasSameBytes(before, after))
+      files.learnAhead(
+        files.change(actor.session, path, after, { stamp: file.stamp, work: how.guarded ? 'guarded' : 'open' }),
+      );
+    const record =
+      continued && this.run ? this.run.record : Object.assign(recorder.draft(actor, op, path), { start, before });
+    this.run = { record, tick: files.find(path).current.tick, behind: true };
+    record.bytes += how.bytes;
+    record.end = clock.now();
+    record.after = after;
   }
 }

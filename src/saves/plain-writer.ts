@@ -1,7 +1,6 @@
 import type { LedgerRecord, Operation } from '../ledger/record.js';
 import type { SaveContext } from './context.js';
-import type { OpenFile } from './tree-file.js';
-import type { HandleWriter, WriteRequest } from './writer.js';
+import type { HandleWriter, OpenFile, WriteRequest } from './tree-file.js';
 
 /** Writes straight through: to a free path, which is only recorded, and inside a git folder, which is not even that. */
 export class PlainWriter implements HandleWriter {

@@ -1,19 +1,19 @@
+import type { Content } from '../common/content.js';
 import type { Attempt } from '../common/wait.js';
-import type { Content, LedgerRecord } from '../ledger/record.js';
-import { O_ACCMODE, O_RDONLY, readLink, unlink } from '../linux/files.js';
+import type { LedgerRecord } from '../ledger/record.js';
+import { readLink, unlink } from '../linux/files.js';
 import { isFile, isSymlink } from '../linux/stat.js';
+import { isCopier } from '../policy/programs.js';
 import type { Actor } from '../sessions/callers.js';
 import type { SaveContext } from './context.js';
-import type { FileState, Version } from './file-state.js';
-import type { Gaps } from './gaps.js';
+import { tellOfDeletion } from './losses.js';
 import { admitReplacement, clearOfSaves, keepOld } from './replacing.js';
-import type { Place, TreeFile } from './tree-file.js';
-import { describeUnread, findUnread, refusalForUnread, tellOfReplacedLines } from './unread-work.js';
+import type { InFlight } from './save.js';
+import { type Occupied, onlyReads, type Place } from './tree-file.js';
+import { describeUnread, findUnread, refusalForUnread } from './unread-work.js';
 
-/** Programs that save a file by unlinking it first. */
-const REPLACERS = new Set(['install', 'mv', 'cp', 'tar', 'unzip']);
-
-export type Occupied = Place & { readonly file: TreeFile };
+export const holdsFile = (place: Place): place is Occupied =>
+  place.versioned && place.file !== undefined && isFile(place.file.mode);
 
 /** The content of a symbolic link, kept. Other special files have none. */
 export function keepSpecial({ store }: SaveContext, { folder, name, file, versioned }: Place): Content | undefined {
@@ -24,92 +24,87 @@ export function keepSpecial({ store }: SaveContext, { folder, name, file, versio
 export function displaceHandles({ file, path }: Occupied, actor: Actor, replaced: boolean): void {
   const by = actor.session.name;
   for (const handle of file.handles) {
-    const writes = (handle.flags & O_ACCMODE) !== O_RDONLY;
-    if (writes && handle.actor.session.name !== by) handle.displaced = { path, by, replaced };
+    if (!onlyReads(handle) && handle.actor.session.name !== by) handle.displaced ??= { path, by, replaced };
   }
 }
 
 /** Takes files out of the tree, and keeps what they held. */
 export class Remover {
-  constructor(
-    private readonly context: SaveContext,
-    private readonly gaps: Gaps,
-  ) {}
+  constructor(private readonly context: InFlight) {}
 
-  unlink(actor: Actor, place: Occupied, attempt: Attempt): void {
+  unlink(actor: Actor, place: Place, attempt: Attempt): void {
     const { files, recorder, store, work } = this.context;
-    const { folder, name, path, file } = place;
-    if (!place.versioned || !isFile(file.mode)) {
+    const { folder, name, path } = place;
+    if (!holdsFile(place)) {
       const before = keepSpecial(this.context, place);
       unlink(folder, name);
       files.forget(path);
       if (!recorder.endScratch(actor, path)) recorder.record(actor, 'unlink', path, { before });
-      if (before) work.note(actor.session, path, { before, after: undefined });
+      if (before) work.touched(actor.session, path, before, undefined);
       return;
     }
-    const state = files.at(path, file);
-    const replacing = REPLACERS.has(actor.program);
-    if (replacing) this.admitReplacing(actor, state, attempt);
-    else this.admit(actor, state, false, attempt);
-    const record = this.onRecord(actor, state, replacing, () => {
-      if (store.adopt(state, place, 'move')) return;
-      keepOld(this.context, actor, state, () => store.keepAt(state, place));
+    const replacing = isCopier(actor.program);
+    const content = this.admit(actor, place, replacing, attempt);
+    this.remove(actor, place, content, replacing, () => {
+      if (store.adopt(content, place, 'move')) return;
+      keepOld(this.context, actor, path, () => store.keepAt(content, place));
       unlink(folder, name);
     });
-    attempt.finally(() => this.removed(actor, state, place, record, replacing));
-  }
-
-  /** Refuses a removal that would destroy unread work. One that is `replacing` the file is judged by what follows. */
-  admit(actor: Actor, state: FileState, replacing: boolean, attempt: Attempt): void {
-    clearOfSaves(this.context, actor, state, 'unlink');
-    const refusal = refusalForUnread(this.context, actor, state, !replacing, attempt);
-    if (refusal) this.context.recorder.refuse(actor, 'unlink', state.path, refusal);
-  }
-
-  /** The same for the first half of a save. What is too large to keep could not be put back, so it is judged now. */
-  admitReplacing(actor: Actor, state: FileState, attempt: Attempt): void {
-    this.admit(actor, state, true, attempt);
-    if (!this.context.store.fits(state.current?.size ?? 0))
-      admitReplacement(this.context, actor, state, attempt, () => true);
   }
 
   /**
-   * Records a removal before `remove` makes it, so that the daemon's death in between leaves no file gone unaccounted for.
+   * Refuses a removal that would destroy unread work, and gives the content. One that is `replacing` the file is judged
+   * by what follows, unless the file is too large to keep and so could not be put back.
+   */
+  admit(actor: Actor, { path, file }: Occupied, replacing: boolean, attempt: Attempt): Content {
+    const { context } = this;
+    clearOfSaves(context, actor, path, 'unlink');
+    const content = context.files.at(path, file).current.content as Content;
+    const refusal = refusalForUnread(context, actor, path, !replacing, attempt);
+    if (refusal) context.recorder.refuse(actor, 'unlink', path, refusal);
+    if (replacing && !context.store.fits(content.size))
+      admitReplacement(context, actor, path, attempt, { isBinaryNow: () => true });
+    return content;
+  }
+
+  /**
+   * Records a removal before `takeAway` makes it, so that the daemon's death in between leaves no file gone unaccounted for.
    * One that is `replacing` the file stays open until the new one is there.
    */
-  onRecord(actor: Actor, state: FileState, replacing: boolean, remove: () => void): LedgerRecord {
-    const { recorder, store } = this.context;
-    const record = recorder.draft(actor, 'unlink', state.path);
-    record.before = store.contentOf(state.current);
+  remove(actor: Actor, place: Occupied, content: Content, replacing: boolean, takeAway: () => void): void {
+    const { recorder } = this.context;
+    const record = recorder.draft(actor, 'unlink', place.path);
+    record.before = content;
     recorder.write(record, replacing);
     try {
-      remove();
+      takeAway();
     } catch (error) {
       recorder.note({ drop: record.seq });
       recorder.note({ closed: record.seq });
       throw error;
     }
-    return record;
+    this.removed(actor, place, content, record, replacing);
   }
 
-  /** The file, whose content has been kept, has lost its name. None of this need come before the reply. */
-  removed(actor: Actor, state: FileState, place: Occupied, record: LedgerRecord, replacing: boolean): void {
+  private removed(actor: Actor, place: Occupied, removed: Content, record: LedgerRecord, replacing: boolean): void {
     const { context } = this;
-    const { files, recorder, store, work } = context;
-    const { path } = state;
-    const removed = state.current as Version;
-    const before = store.contentOf(removed);
-    const unread = replacing ? findUnread(context, actor, state, true) : undefined;
-    displaceHandles(place, actor, false);
-    files.replace(state, actor.session.name, undefined);
-    if (!replacing) tellOfReplacedLines(context, actor, path, before, undefined);
-    work.note(actor.session, path, { before, after: undefined });
+    const { files, recorder, removals } = context;
+    const { path } = place;
+    const unread = replacing ? findUnread(context, actor, path, true) : undefined;
+    displaceHandles(place, actor, replacing);
+    if (!replacing) tellOfDeletion(context, actor.session, path);
+    files.learn(files.change(actor.session, path, undefined, { work: 'open' }));
     if (recorder.endScratch(actor, path)) {
       if (replacing) recorder.note({ closed: record.seq });
       files.forget(path);
-    } else {
-      const refusal = unread && describeUnread(unread, path, true);
-      this.gaps.begin(state, { actor, removed, record, replacing, refusal });
-    }
+    } else
+      removals.begin({
+        path,
+        actor,
+        removed,
+        record,
+        replacing,
+        refusal: unread && describeUnread(unread, path, true),
+      });
   }
 }

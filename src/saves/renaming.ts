@@ -1,109 +1,183 @@
-import { childPath } from '../common/paths.js';
-import type { Attempt } from '../common/wait.js';
-import type { Content } from '../ledger/record.js';
+import { type Content, hasSameBytes } from '../common/content.js';
+import { childPath, isWithin, pathBelow } from '../common/paths.js';
+import { type Attempt, Memo } from '../common/wait.js';
+import type { LedgerRecord } from '../ledger/record.js';
 import { isFile } from '../linux/stat.js';
 import type { Actor } from '../sessions/callers.js';
-import type { SaveContext } from './context.js';
-import type { FileState } from './file-state.js';
-import type { Gaps } from './gaps.js';
-import { keepSpecial, type Remover } from './removing.js';
-import { holdsFile, type Rename, RenameSaver, recordRename } from './rename-save.js';
-import { clearOfSaves, keepOld } from './replacing.js';
+import { shapeOf } from './files.js';
+import { tellOfDeletion } from './losses.js';
+import { holdsFile, keepSpecial, type Remover } from './removing.js';
+import { contentOf, keepSource, type Rename, RenamedSave, reading, recordRename } from './renamed-save.js';
+import { admitReplacement, beingSaved, clearOfSaves, keepOld, reviewAfterRemoval, startsBinary } from './replacing.js';
+import type { Review } from './review.js';
+import type { InFlight } from './save.js';
 import type { Place } from './tree-file.js';
+import type { VanishedFiles } from './vanished.js';
 
-export type { Rename };
+const SAVE = new Memo<RenamedSave>();
 
-/** Renames. One that puts a file in the place of another is a save of that path. */
+/** Renames. One that gives a file a guarded path is a save of that path. */
 export class Renamer {
-  private readonly saver: RenameSaver;
-
   constructor(
-    private readonly context: SaveContext,
-    gaps: Gaps,
+    private readonly context: InFlight,
     private readonly remover: Remover,
-  ) {
-    this.saver = new RenameSaver(context, gaps);
-  }
+    private readonly vanished: VanishedFiles,
+  ) {}
 
   rename(rename: Rename, attempt: Attempt): void {
     const { actor, from, to } = rename;
-    const { files } = this.context;
-    const source = holdsFile(from) ? files.at(from.path, from.file) : undefined;
-    if (source) clearOfSaves(this.context, actor, source, 'rename');
-    if (source && to.path === `${from.path}~` && !actor.runsGit) this.setAside(rename, source, attempt);
-    else if (to.versioned && isFile(from.file.mode)) this.saver.save(rename, source, attempt);
-    else this.moveUnguarded(rename, source, attempt);
-    if (source) files.tidy(source);
+    if (holdsFile(from)) clearOfSaves(this.context, actor, from.path, 'rename');
+    if (holdsFile(from) && to.path === `${from.path}~` && !actor.runsGit) this.setAside(rename, attempt);
+    else if (to.versioned && isFile(from.file.mode)) this.save(rename, attempt);
+    else this.moveUnguarded(rename, attempt);
+  }
+
+  private save(rename: Rename, attempt: Attempt): void {
+    const { context } = this;
+    const { files, store } = context;
+    const { actor, to } = rename;
+    const underWay = attempt.recall(SAVE);
+    if (underWay?.path === to.path) return void underWay.run(rename);
+    underWay?.answered();
+
+    const review = this.admitSave(rename, attempt);
+    const old = holdsFile(to) ? files.find(to.path).current.content : undefined;
+    // A link is no copy, but would change with the file if the save were refused.
+    const isLinked = old !== undefined && !review && store.adopt(old, to, 'link');
+    if (old && !isLinked) keepOld(context, actor, to.path, () => store.keepAt(old, to));
+    const save = attempt.remember(SAVE, new RenamedSave(context, rename, old ?? keepSpecial(context, to), review));
+    attempt.finally(() => {
+      if (isLinked && !save.isOver) store.discard(old);
+      save.answered();
+    });
+    save.run(rename);
+  }
+
+  private admitSave(rename: Rename, attempt: Attempt): Review | undefined {
+    const { context } = this;
+    const { actor, from, to } = rename;
+    const { path } = to;
+    const offered = (): Partial<LedgerRecord> => ({
+      bytes: from.file.size,
+      submitted: keepSource(context, from, contentOf(context, from)),
+    });
+    clearOfSaves(context, actor, path, 'write', offered);
+    context.files.at(path, holdsFile(to) ? to.file : undefined);
+    if (holdsFile(to))
+      return admitReplacement(context, actor, path, attempt, { isBinaryNow: () => reading(to, startsBinary), offered });
+
+    const removal = context.removals.byPath.get(path);
+    if (removal?.actor.session.name === actor.session.name)
+      return hasSameBytes(removal.removed, contentOf(context, from))
+        ? undefined
+        : reviewAfterRemoval(context, actor, path);
+    // Where another session is between its unlink and its create, there is no file to judge this save against.
+    const refusal = removal?.replacing
+      ? beingSaved(removal.actor.session.name)
+      : this.vanished.refusalFor(actor, path, from);
+    if (refusal) context.recorder.refuse(actor, 'write', path, refusal, offered());
+    return undefined;
   }
 
   /** vim's first step: the old content goes to `f~`, and a new `f` follows. */
-  private setAside({ actor, from, to, apply }: Rename, source: FileState, attempt: Attempt): void {
+  private setAside({ actor, from, to, apply }: Rename, attempt: Attempt): void {
     const { files, recorder, store } = this.context;
-    this.remover.admitReplacing(actor, source, attempt);
+    const content = this.remover.admit(actor, from, true, attempt);
     const backup = this.keepTarget(actor, to, attempt);
-    keepOld(this.context, actor, source, () => store.keepAt(source, from));
-    const record = this.remover.onRecord(actor, source, true, apply);
+    keepOld(this.context, actor, from.path, () => store.keepAt(content, from));
+    this.remover.remove(actor, from, content, true, apply);
+    from.file.isSetAside = true;
     if (backup) recorder.record(actor, 'unlink', to.path, { before: backup });
-    const kept = source.kept;
-    const state = files.at(to.path, undefined);
-    const version = files.replace(state, actor.session.name, from.file, source.current?.blob);
-    state.kept = kept;
-    this.remover.removed(actor, source, from, record, true);
     recorder.beginScratch(actor, to.path);
-    recorder.record(actor, 'write', to.path, { after: store.contentOf(version) });
+    files.learnAhead(files.change(actor.session, to.path, content, { stamp: from.file.stamp }));
+    recorder.record(actor, 'write', to.path, { after: content });
+    this.context.removals.supersede(to.path, actor);
   }
 
   /** Keeps whatever is at the target, for a rename that is no save of it. */
   private keepTarget(actor: Actor, to: Place, attempt: Attempt): Content | undefined {
     if (!holdsFile(to)) return keepSpecial(this.context, to);
-    const { files, store } = this.context;
-    const state = files.at(to.path, to.file);
-    this.remover.admit(actor, state, false, attempt);
-    keepOld(this.context, actor, state, () => store.keepAt(state, to));
-    return store.contentOf(state.current);
+    const content = this.remover.admit(actor, to, false, attempt);
+    keepOld(this.context, actor, to.path, () => this.context.store.keepAt(content, to));
+    return content;
   }
 
   /** A link or special file moves, or a file goes to a free path, which for its work is like a deletion. */
-  private moveUnguarded({ actor, from, to, apply }: Rename, source: FileState | undefined, attempt: Attempt): void {
-    const { files, work } = this.context;
+  private moveUnguarded(rename: Rename, attempt: Attempt): void {
+    const { files, recorder } = this.context;
+    const { actor, from, to, apply } = rename;
     const before = this.keepTarget(actor, to, attempt);
     const after = this.keepTarget(actor, from, attempt);
     apply();
-    files.changed(to.path, actor.session.name, undefined);
-    if (source) files.replace(source, actor.session.name, undefined);
-    else files.forget(from.path);
-    recordRename(this.context, actor, from, to, { before, after });
-    if (after) work.note(actor.session, from.path, { before: after, after: undefined });
-    if (after && to.versioned) work.note(actor.session, to.path, { before, after });
+    if (!to.versioned) files.forget(to.path);
+    if (!from.versioned) files.forget(from.path);
+    recordRename(this.context, rename, Object.assign(recorder.draft(actor, 'write', to.path), { before, after }));
+    this.nowHolds(actor, from, after, undefined);
+    this.nowHolds(actor, to, before, after);
+  }
+
+  exchange({ actor, from, to, apply }: Rename, attempt: Attempt): void {
+    const before = this.keepTarget(actor, to, attempt);
+    const after = this.keepTarget(actor, from, attempt);
+    apply();
+    this.context.recorder.record(actor, 'exchange', from.path, { to: to.path, before, after });
+    for (const { path, versioned } of [from, to]) if (!versioned) this.context.files.forget(path);
+    this.nowHolds(actor, from, after, before);
+    this.nowHolds(actor, to, before, after);
+  }
+
+  /** A name has another content, or none, without a save. */
+  private nowHolds(
+    actor: Actor,
+    { path, versioned }: Place,
+    held: Content | undefined,
+    holds: Content | undefined,
+  ): void {
+    const { files, work, tree, removals } = this.context;
+    const { session } = actor;
+    if (!versioned) return;
+    const [wasFile, file] = [held && isFile(held.mode), holds && isFile(holds.mode) ? holds : undefined];
+    if (wasFile) tellOfDeletion(this.context, session, path);
+    if (wasFile || file)
+      files.learn(files.change(session, path, file, { stamp: shapeOf(tree.stat(path))?.stamp, work: 'open' }));
+    if (!file && (holds || (held && !wasFile))) work.touched(session, path, held, holds);
+    if (holds) removals.supersede(path, actor);
   }
 
   /** `members` are the files and links below the folder, or `undefined` on free paths. */
   renameFolder({ actor, from, to, apply }: Rename, members: readonly string[] | undefined): void {
-    const { files, recorder, work } = this.context;
+    const { recorder } = this.context;
     if (members) recorder.requireRoomToList(actor, from.path, members);
-    apply();
+    this.moveFolder(actor, from.path, to.path, members ?? [], apply);
     recorder.record(actor, 'rename', from.path, { to: to.path, members: members && [...members] });
-    for (const member of members ?? []) {
-      const [oldPath, newPath] = [childPath(from.path, member), childPath(to.path, member)];
-      files.move(oldPath, newPath);
-      work.movedWithFolder(oldPath, newPath, actor.session);
-    }
   }
 
-  exchange({ actor, from, to, apply }: Rename, attempt: Attempt): void {
-    const { files, recorder, work } = this.context;
-    const before = this.keepTarget(actor, to, attempt);
-    const after = this.keepTarget(actor, from, attempt);
+  /** Takes all that is known and under way along with a folder that `apply` renames. */
+  moveFolder(actor: Actor, from: string, to: string, members: readonly string[], apply: () => void): void {
+    const { files, tree, saves, removals, deferred, queue, clock } = this.context;
+    // Whoever remembers a name must find the file that comes to it changed, and by the mover.
+    const removed = [...removals.byPath.keys()]
+      .filter((path) => isWithin(path, from))
+      .map((path) => pathBelow(from, path));
+    const remembered = members.filter((name) => files.find(childPath(to, name)).current.tick > 0);
+    for (const name of remembered) files.at(childPath(from, name), shapeOf(tree.stat(childPath(from, name))));
     apply();
-    recorder.record(actor, 'exchange', from.path, { to: to.path, before, after });
-    const swapped: [Place, Content | undefined, Content | undefined][] = [
-      [from, after, before],
-      [to, before, after],
-    ];
-    for (const [{ path, versioned }, held, holds] of swapped) {
-      const state = files.find(path);
-      if (state) files.replace(state, actor.session.name, holds, holds && this.context.store.blobOf(holds));
-      if (versioned && (held || holds)) work.note(actor.session, path, { before: held, after: holds });
-    }
+    const { session } = actor;
+    const [time, isWork] = [clock.now(), session.live];
+    if (isWork && members.length > 0) session.lastWriteAt = time;
+    files.learnOfMany([...members, ...removed], (some) => ({
+      is: 'moved',
+      from,
+      to,
+      members: some,
+      session: session.name,
+      time,
+      isWork,
+    }));
+    for (const save of saves.moveFolder(from, to)) save.moved();
+    removals.byPath.moveFolder(from, to);
+    deferred.moveFolder(from, to);
+    queue.moveFolder(from, to);
+    if (removals.byPath.size > 0) for (const name of members) removals.supersede(childPath(to, name), actor);
   }
 }

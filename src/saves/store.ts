@@ -1,27 +1,28 @@
 import { constants } from 'node:fs';
 import { chmod, copyFile } from 'node:fs/promises';
 import { join } from 'node:path';
+import type { Content } from '../common/content.js';
 import { codeOf } from '../common/errors.js';
 import { blobFileName } from '../common/state-folder.js';
 import { Wait } from '../common/wait.js';
-import type { Content } from '../ledger/record.js';
 import * as sys from '../linux/files.js';
 import { Errno, SystemError } from '../linux/libc.js';
 import { statAt, statOf } from '../linux/stat.js';
 import { MIB, type Settings } from '../policy/settings.js';
-import type { FileState, Version } from './file-state.js';
 import type { Place } from './tree-file.js';
 
 /** Larger copies leave the serving thread. */
 export const INLINE_COPY_BYTES = 512 * 1024;
 const OWNER_READS = 0o400;
 
+const moveUnlessTaken: typeof sys.link = (...names) => sys.rename(...names, sys.RENAME_NOREPLACE);
+
 /** The kept contents: one file for each blob, named by its number. */
 export class VersionStore {
   private readonly folder: number;
-  /** Blob numbers count from the mount's time, so that no two mounts share one. In memory they stay small integers. */
-  private readonly base: number;
-  private lastBlob = 0;
+  /** Blob numbers count from the mount's time, so that no two mounts share one. */
+  private lastBlob: number;
+  private readonly copying = new Map<number, Promise<void>>();
   /** Blobs that no record names, and that the collector must leave. */
   readonly borrowed = new Set<number>();
   private readonly chunk = Buffer.allocUnsafeSlow(INLINE_COPY_BYTES);
@@ -32,7 +33,7 @@ export class VersionStore {
     mountedAt: number,
     private readonly onGrowth: (bytes: number) => void,
   ) {
-    this.base = Math.round(mountedAt * 1e6);
+    this.lastBlob = Math.round(mountedAt * 1e6);
     this.folder = sys.openAt(sys.AT_FDCWD, dir, sys.O_PATH | sys.O_DIRECTORY);
   }
 
@@ -40,15 +41,13 @@ export class VersionStore {
     return ++this.lastBlob;
   }
 
-  /** The version as the ledger names it. */
-  contentOf(version: Omit<Version, 'tick'>): Content;
-  contentOf(version: Omit<Version, 'tick'> | undefined): Content | undefined;
-  contentOf(version: Omit<Version, 'tick'> | undefined): Content | undefined {
-    return version && { blob: this.base + version.blob, size: version.size, mode: version.mode };
+  newContent({ size, mode }: Omit<Content, 'blob'>): Content {
+    return { blob: this.newBlob(), size, mode };
   }
 
-  blobOf(content: Content): number {
-    return content.blob - this.base;
+  /** A content that has only been added to keeps its blob. */
+  extended(before: Content | undefined, { size, mode }: Omit<Content, 'blob'>): Content {
+    return { blob: before?.blob ?? this.newBlob(), size, mode };
   }
 
   fileOf(content: Content): string {
@@ -60,61 +59,58 @@ export class VersionStore {
   }
 
   has(content: Content): boolean {
-    return content.size === 0 || (statAt(this.folder, blobFileName(content.blob))?.size ?? -1) >= content.size;
+    return content.size === 0 || this.keptBytes(content) >= content.size;
   }
 
-  private needsKeeping(state: FileState): state is FileState & { current: Version } {
-    const { current, kept } = state;
-    // The collector may have taken what was kept before.
-    if (current && kept >= 0 && !this.has({ ...this.contentOf(current), size: kept })) state.kept = -1;
-    return current !== undefined && state.kept < current.size && this.fits(current.size);
+  /** Whether its blob has been kept at all, and so must not change any more but by growing. */
+  hasAnyOf(content: Content): boolean {
+    return this.keptBytes(content) >= 0;
   }
 
-  /** Copies the current version out of the open file, unless it is kept already. Throws `Wait` for a large one. */
-  keep(state: FileState, fd: number): void {
-    if (state.copying) throw new Wait(state.copying);
-    if (!this.needsKeeping(state)) return;
-    const { current } = state;
-    const content = this.contentOf(current);
-    const from = Math.max(0, state.kept);
-    if (content.size - from <= INLINE_COPY_BYTES) {
-      this.copyIn(content, fd, from);
-      state.kept = content.size;
-      return;
-    }
-    state.copying = this.copyInBackground(content, sys.reopen(fd, sys.O_RDONLY))
-      .then(() => {
-        if (state.current?.blob === current.blob) state.kept = content.size;
-      })
-      .finally(() => {
-        state.copying = undefined;
-      });
-    throw new Wait(state.copying);
+  private keptBytes({ blob }: Content): number {
+    return statAt(this.folder, blobFileName(blob))?.size ?? -1;
   }
 
-  keepAt(state: FileState, { folder, name }: Place): void {
-    if (state.copying || this.needsKeeping(state)) {
-      sys.using(sys.openAt(folder, name, sys.O_RDONLY | sys.O_NONBLOCK), (fd) => this.keep(state, fd));
-    }
+  /** Copies a content out of the open file that holds it, unless it is kept already. Throws `Wait` for a large one. */
+  keep(content: Content | undefined, fd: number): void {
+    this.keepFrom(content, (copy) => copy(fd));
+  }
+
+  keepAt(content: Content | undefined, { folder, name }: Place): void {
+    this.keepFrom(content, (copy) => sys.using(sys.openAt(folder, name, sys.O_RDONLY | sys.O_NONBLOCK), copy));
+  }
+
+  private keepFrom(content: Content | undefined, withFile: (copy: (fd: number) => void) => void): void {
+    if (!content || content.size === 0 || !this.fits(content.size)) return;
+    const underWay = this.copying.get(content.blob);
+    if (underWay) throw new Wait(underWay);
+    const from = Math.max(0, this.keptBytes(content));
+    if (from >= content.size) return;
+    withFile((fd) => {
+      if (content.size - from <= INLINE_COPY_BYTES) return this.copyIn(content, fd, from);
+      const copying = this.copyInBackground(content, sys.reopen(fd, sys.O_RDONLY)).finally(() =>
+        this.copying.delete(content.blob),
+      );
+      this.copying.set(content.blob, copying);
+      throw new Wait(copying);
+    });
   }
 
   /**
-   * Keeps a file that is about to lose its name without copying it: `move` also takes the name away.
-   * Says whether that worked. It does not where the file may still be written, or across filesystems.
+   * Keeps a file that is about to lose its name without copying it: `move` also takes the name away. Says whether
+   * that worked. It does not where some of it is kept already, where it may still be written, or across filesystems.
    */
-  adopt(state: FileState, { folder, name, file }: Place, how: 'move' | 'link'): boolean {
-    if (!this.needsKeeping(state) || state.copying || state.kept >= 0) return false;
+  adopt(content: Content, { folder, name, file }: Place, how: 'move' | 'link'): boolean {
+    if (!this.fits(content.size) || this.copying.has(content.blob)) return false;
     if (!file || file.links > 1 || file.handles.length > 0 || !(file.mode & OWNER_READS)) return false;
-    if (!this.tryToLink(how === 'move' ? sys.rename : sys.link, folder, name, this.contentOf(state.current)))
-      return false;
-    state.kept = file.size;
+    if (!this.tryToLink(how === 'move' ? moveUnlessTaken : sys.link, folder, name, content)) return false;
     this.onGrowth(file.size);
     return true;
   }
 
   /** Keeps a file of any size for a short while. One that `staysIntact` is only linked, where that is possible. */
   borrow({ folder, name }: Place, { size, mode }: { size: number; mode: number }, staysIntact: boolean): Content {
-    const content = this.contentOf({ blob: this.newBlob(), size, mode });
+    const content = this.newContent({ size, mode });
     this.borrowed.add(content.blob);
     if (staysIntact && this.tryToLink(sys.link, folder, name, content)) return content;
     sys.using(sys.openAt(folder, name, sys.O_RDONLY), (fd) => {
@@ -130,12 +126,6 @@ export class VersionStore {
     } catch {
       return false;
     }
-  }
-
-  /** Takes back a `link` of `adopt`, for a file that stays in the tree after all. */
-  disown(state: FileState): void {
-    if (state.current) this.discard(this.contentOf(state.current));
-    state.kept = -1;
   }
 
   discard(content: Content): void {
@@ -157,7 +147,7 @@ export class VersionStore {
   }
 
   keepBytes(data: Buffer, mode: number): Content {
-    const content = this.contentOf({ blob: this.newBlob(), size: data.length, mode });
+    const content = this.newContent({ size: data.length, mode });
     this.write(content, data);
     return content;
   }

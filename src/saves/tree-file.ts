@@ -1,18 +1,38 @@
-import type { Content } from '../ledger/record.js';
-import { O_ACCMODE, O_RDWR, O_TRUNC } from '../linux/files.js';
-import type { Actor } from '../sessions/callers.js';
-import type { Version } from './file-state.js';
-import type { HandleWriter } from './writer.js';
+import type { Content } from '../common/content.js';
+import type { Attempt } from '../common/wait.js';
+import type { Version } from '../knowledge/file-record.js';
+import { O_ACCMODE, O_RDONLY, O_RDWR, O_TRUNC } from '../linux/files.js';
+import type { Stat } from '../linux/stat.js';
+import type { Actor, CallingProcess } from '../sessions/callers.js';
 
-// What this folder needs of the backing tree. The overlay provides it.
+// What passes between this folder and the overlay.
 
-export interface TreeFile {
-  /** `undefined` once it has no name. */
-  readonly path: string | undefined;
+/** How a file looks from outside. Its `stamp` changes with its modification time. */
+export interface Shape {
   readonly size: number;
   readonly mode: number;
+  readonly stamp: number;
+}
+
+/** The process that wrote a content, and when it did. */
+export interface Scribe {
+  readonly process: CallingProcess;
+  readonly time: number;
+  /** Seconds that it had queued. */
+  readonly waited: number;
+}
+
+export interface TreeFile extends Shape {
+  /** `undefined` once it has no name. */
+  readonly path: string | undefined;
   readonly links: number;
   readonly handles: readonly OpenFile[];
+  /** When its size last changed in a way that the kernel may get wrong: by an append, a merge, a refusal, or through a replaced node. */
+  resizedAt: number | undefined;
+  /** Set once a save has renamed it to its backup name. An open that was on its way is meant for the file that follows. */
+  isSetAside: boolean;
+  /** Who last saved it, in case it is renamed into place. */
+  scribe: Scribe | undefined;
 }
 
 export interface OpenFile {
@@ -25,7 +45,7 @@ export interface OpenFile {
   /** Whether every read through it reaches the daemon. */
   direct: boolean;
   readonly writer: HandleWriter | undefined;
-  /** The version that it has read. */
+  /** The version that it has read, where that may show its session anything. */
   version: Version | undefined;
   /** Set when another session took its file's name away: the path, and who did it. */
   displaced: { readonly path: string; readonly by: string; readonly replaced: boolean } | undefined;
@@ -40,9 +60,37 @@ export interface OpenFile {
   changedBehindKernel(): void;
 }
 
+export const onlyReads = ({ flags }: OpenFile): boolean => (flags & O_ACCMODE) === O_RDONLY;
+
 /** Whether it shares the file by the program's own locks, and so neither waits nor makes others wait. */
 export function sharesFile({ flags }: OpenFile): boolean {
   return (flags & (O_ACCMODE | O_TRUNC)) === O_RDWR;
+}
+
+export interface WriteRequest {
+  readonly data: Buffer;
+  readonly offset: number;
+  readonly appends: boolean;
+  /** Written back from a shared mapping. */
+  readonly fromMapping: boolean;
+}
+
+/** All changes through one handle. Methods may throw `Wait` before they change anything. */
+export interface HandleWriter {
+  /** Whether it needs to hear of each `close`. */
+  readonly wantsFlush: boolean;
+  /** Whether its changes go in the ledger. */
+  readonly records: boolean;
+  write(request: WriteRequest, attempt: Attempt): number | Promise<number>;
+  truncate(size: number, attempt: Attempt): Promise<void> | undefined;
+  /** Any other change in place. */
+  alter(change: () => void, attempt: Attempt): void;
+  /** One of the handle's descriptors was closed. */
+  flush(by: CallingProcess): Promise<void> | undefined;
+  /** The handle's descriptor must stay open until the result settles. */
+  close(): Promise<void> | undefined;
+  /** Brings the ledger up to date with it. */
+  journalProgress(): void;
 }
 
 /** A name in a folder. */
@@ -57,8 +105,12 @@ export interface Place {
   readonly versioned: boolean;
 }
 
-/** Changes that the daemon makes on its own account. */
-export interface TreeRepair {
+export type Occupied = Place & { readonly file: TreeFile };
+
+/** What the daemon does in the tree on its own account. */
+export interface TreeAccess {
+  stat(path: string): Stat | undefined;
+  read(path: string, limit: number): Buffer | undefined;
   /** Puts a kept content at the path, in one step. */
   put(path: string, content: Content): void;
   /** Lends a handle on the file at the path. */

@@ -1,136 +1,88 @@
-import type { Content } from '../ledger/record.js';
-import type { Work } from '../policy/commit-rights.js';
+import type { Clock } from '../common/clock.js';
+import type { Content } from '../common/content.js';
+import type { Mark } from '../knowledge/facts.js';
 import type { Session } from '../sessions/session.js';
+import type { Files } from './files.js';
 
-const MAX_CHANGES = 8;
-const NONE: readonly Mark[] = [];
-/** Stands for a content that was moved without being looked at. */
-const UNKNOWN: Content = { blob: 0, size: 0, mode: 0 };
+/** Looking for files that nobody remembers takes a pass over all of them. */
+const ENDS_PER_PASS = 64;
 
-export interface Change {
-  readonly before: Content | undefined;
-  readonly after: Content | undefined;
-  /** The tick of the version it made. Without one, others need not have read the change to replace it. */
-  readonly tick?: number | undefined;
-}
+export type LiveMark = Omit<Mark, 'session'> & { readonly session: Session };
 
-/** One session's unfinished work in one path. */
-export interface Mark extends Work {
-  readonly session: Session;
-  time: number;
-  tick: number;
-  /** Whether the path was absent before the session's first change. */
-  readonly created: boolean;
-  /** Its last few changes, for telling which lines are its own. */
-  changes: readonly Change[];
-}
-
-/** Which live session has changed which path, until that is committed or released. */
+/** Which live session has changed which path, until that is committed or released. The knowledge has it by name. */
 export class UnfinishedWork {
-  private readonly byPath = new Map<string, readonly Mark[]>();
-  private readonly bySession = new Map<Session, Set<string>>();
+  private ends = 0;
 
   constructor(
-    private readonly checkAlive: (session: Session) => void,
-    private readonly now: () => number,
+    private readonly files: Files,
+    private readonly clock: Clock,
+    /** A guest's terminal may have closed unnoticed, so this looks. */
+    private readonly findLive: (name: string) => Session | undefined,
   ) {}
 
-  /** The marks on a path. A guest's terminal may have closed unnoticed, so those of others than `asking` are checked. */
-  of(path: string, asking?: Session): readonly Mark[] {
-    for (const { session } of this.byPath.get(path) ?? NONE) if (session !== asking) this.checkAlive(session);
-    return this.byPath.get(path) ?? NONE;
-  }
-
-  pathsOf(session: Session): ReadonlySet<string> {
-    return this.bySession.get(session) ?? new Set();
-  }
-
-  sessions(): Session[] {
-    for (const session of [...this.bySession.keys()]) this.checkAlive(session);
-    return [...this.bySession.keys()];
-  }
-
-  get size(): number {
-    return this.byPath.size;
+  of(path: string, asking?: Session): LiveMark[] {
+    return this.files.find(path).work.flatMap((mark) => {
+      const session = mark.session === asking?.name ? asking : this.findLive(mark.session);
+      return session ? [{ ...mark, session }] : [];
+    });
   }
 
   has(path: string): boolean {
-    return this.byPath.has(path);
+    return this.files.find(path).work.length > 0;
   }
 
-  note(session: Session, path: string, change: Change, time = this.now()): void {
+  get exists(): boolean {
+    return this.files.knowledge.workers().length > 0;
+  }
+
+  pathsOf(session: Session): ReadonlySet<string> {
+    return session.live ? this.files.knowledge.workOf(session.name) : new Set();
+  }
+
+  sessions(): Session[] {
+    return this.files.knowledge.workers().flatMap((name) => this.findLive(name) ?? []);
+  }
+
+  /** For a change that makes no version: of a mode, or of a symbolic link. */
+  touched(session: Session, path: string, before: Content | undefined, after: Content | undefined): void {
     if (!session.live) return;
-    session.lastWriteAt = time;
-    const marks = this.byPath.get(path) ?? NONE;
-    const own = marks.find((mark) => mark.session === session);
-    if (!own) {
-      this.add(path, { session, time, tick: change.tick ?? 0, created: !change.before, changes: [change] });
-    } else if (own.created && !change.after && marks.length === 1) this.release(session, path);
-    else {
-      own.time = time;
-      own.tick = change.tick ?? own.tick;
-      own.changes = withChange(own.changes, change);
+    session.lastWriteAt = this.clock.now();
+    this.files.learn({ is: 'touched', path, session: session.name, time: session.lastWriteAt, before, after });
+  }
+
+  release(session: string, paths: readonly string[]): void {
+    this.files.learnOfMany(paths, (some) => ({ is: 'released', paths: some, session }));
+  }
+
+  /** All work in the path becomes the heir's. */
+  handOver(path: string, heir: Session): void {
+    for (const { session } of this.files.find(path).work) {
+      if (session !== heir.name)
+        this.files.learn({ is: 'released', paths: [path], session, heir: heir.live ? heir.name : undefined });
     }
   }
 
-  /** Others' work goes along with a renamed file. The old name keeps their marks too, since its deletion needs the new one. */
-  carry(from: string, to: string, mover?: Session): void {
-    for (const mark of this.byPath.get(from) ?? NONE) {
-      const present = this.byPath.get(to)?.some(({ session }) => session === mark.session);
-      if (mark.session !== mover && !present) this.add(to, { ...mark });
-    }
-  }
-
-  /** The move is the mover's work, and what it had changed in the file stays guarded. */
-  movedWithFolder(from: string, to: string, mover: Session, time = this.now()): void {
-    const tick = this.byPath.get(from)?.find(({ session }) => session === mover)?.tick;
-    this.carry(from, to, mover);
-    this.note(mover, from, { before: UNKNOWN, after: undefined }, time);
-    this.note(mover, to, { before: undefined, after: UNKNOWN, tick }, time);
-  }
-
-  release(session: Session, path: string): void {
-    const others = (this.byPath.get(path) ?? NONE).filter((mark) => mark.session !== session);
-    if (others.length > 0) this.byPath.set(path, others);
-    else this.byPath.delete(path);
-    const paths = this.bySession.get(session);
-    if (paths?.delete(path) && paths.size === 0) this.bySession.delete(session);
-  }
-
-  /** All work in the path becomes this session's. */
-  handOver(path: string, session: Session): void {
-    const [mark] = this.byPath.get(path) ?? NONE;
-    this.finish(path);
-    if (mark && session.live) this.add(path, { ...mark, session });
-  }
-
-  /** The path is as the last commit has it. */
-  finish(path: string): void {
-    for (const { session } of this.byPath.get(path) ?? NONE) this.release(session, path);
-  }
-
-  releaseAll(session: Session): void {
-    for (const path of [...this.pathsOf(session)]) this.release(session, path);
+  /** The last commit has the session's work in the path, or without one, the path as it is. */
+  committed(path: string, session?: string): void {
+    this.files.learn({ is: 'committed', paths: [path], session });
   }
 
   /** Returns a function that puts the path's marks back as they are now. */
   snapshot(path: string): () => void {
-    const marks = (this.byPath.get(path) ?? NONE).map((mark) => ({ ...mark }));
+    const marks = this.files.find(path).work;
     return () => {
-      this.finish(path);
-      for (const mark of marks) if (mark.session.live) this.add(path, mark);
+      const work = marks.filter(({ session }) => this.findLive(session));
+      if (work.length > 0 || this.has(path)) this.files.learn({ is: 'reinstated', path, work });
     };
   }
 
-  private add(path: string, mark: Mark): void {
-    this.byPath.set(path, [...(this.byPath.get(path) ?? NONE), mark]);
-    this.bySession.set(mark.session, (this.bySession.get(mark.session) ?? new Set<string>()).add(path));
+  /** An ended session holds nothing. One that is `gone` is not remembered either. */
+  sessionEnded(session: string, gone = false): void {
+    const { files } = this;
+    this.release(session, [...files.knowledge.workOf(session)]);
+    if (!files.knowledge.session(session)) return;
+    files.learn({ is: 'ended', session, gone });
+    if (++this.ends % ENDS_PER_PASS === 0)
+      files.learnOfMany(files.knowledge.abandoned(), (paths) => ({ is: 'forgot', paths }));
   }
-}
-
-function withChange(changes: readonly Change[], change: Change): Change[] {
-  const last = changes.at(-1);
-  const continues = last && last.after?.blob === change.before?.blob && last.after?.size === change.before?.size;
-  if (continues) return [...changes.slice(0, -1), { before: last.before, after: change.after }];
-  return [...changes.slice(1 - MAX_CHANGES), change];
 }

@@ -2,6 +2,7 @@ import type { Clock, Timer } from '../common/clock.js';
 import { Wait } from '../common/wait.js';
 import type { ProcessTable } from '../linux/process-table.js';
 import { UNSTAMPED } from '../linux/stamp.js';
+import { isShell } from '../policy/programs.js';
 import type { Registry } from './registry.js';
 import { Session } from './session.js';
 
@@ -12,7 +13,7 @@ const NAME_SECONDS = 0.05;
 const SHELL_NAME_SECONDS = 0.002;
 const GUEST_SWEEP_AT = 256;
 
-export const isShell = (program: string): boolean => /^(?:a|ba|da|k|mk|z|c|tc|fi)?sh$/.test(program);
+const leaderOf = (guest: string): number => Number(/^guest-(\d+)$/.exec(guest)?.[1]);
 
 export class CallingProcess {
   lastSeen: number;
@@ -114,8 +115,23 @@ export class Callers {
     return new Set(this.guestsBySessionId.values());
   }
 
+  /** Looks whether its terminal is still there, which may have closed unnoticed. */
+  liveGuest(name: string): Session | undefined {
+    const guest = this.guestsBySessionId.get(leaderOf(name));
+    if (guest) this.checkGuest(guest);
+    return guest?.live && guest.name === name ? guest : undefined;
+  }
+
+  /** For a guest that an earlier daemon knew. Says whether it is still there. */
+  restoreGuest(name: string): boolean {
+    const leader = leaderOf(name);
+    if (!(leader > 0) || this.table.sessionIdOf(leader) !== leader) return false;
+    this.guestsBySessionId.set(leader, new Session(name, leader, this.clock.now()));
+    return true;
+  }
+
   /** Ends a guest whose session leader is gone. */
-  checkGuest(session: Session): void {
+  private checkGuest(session: Session): void {
     if (!session.traits.isRegistered && session.live && session.pid > 0 && !this.table.isRunning(session.pid))
       this.registry.end(session);
   }

@@ -1,6 +1,7 @@
 import type { Clock } from '../common/clock.js';
 import { isWithin } from '../common/paths.js';
 import type { Notice } from '../control/protocol.js';
+import type { NoticeEntry } from '../ledger/record.js';
 import type { Session } from './session.js';
 
 const KEPT_PER_SESSION = 200;
@@ -8,6 +9,14 @@ const KEPT_SESSIONS = 1000;
 const SHOWN = 50;
 
 export type NoticeDraft = Omit<Notice, 'id' | 'time' | 'session' | 'count'>;
+
+export type AddressedNotice = NoticeDraft & Pick<Notice, 'session'>;
+
+export interface StoredNotice {
+  readonly notice: Notice;
+  /** Whether `unseen` has returned it. */
+  readonly isHeard: boolean;
+}
 
 interface Inbox {
   notices: Notice[];
@@ -20,27 +29,46 @@ export class Notices {
   private readonly inboxes = new Map<string, Inbox>();
   private lastId = 0;
 
-  constructor(private readonly clock: Clock) {}
+  constructor(
+    private readonly clock: Clock,
+    private readonly journal: (entry: NoticeEntry) => void,
+  ) {}
+
+  /** Takes over those of an earlier daemon. */
+  restore(stored: readonly StoredNotice[]): void {
+    for (const { notice, isHeard } of stored) {
+      const inbox = this.add(notice);
+      if (isHeard) inbox.seen = notice.id;
+      this.lastId = notice.id;
+    }
+  }
 
   tell(session: string, draft: NoticeDraft): void {
+    const notices = this.inboxes.get(session)?.notices;
+    const [last, path] = [notices?.at(-1), draft.path || '.'];
+    const repeated =
+      last?.kind === draft.kind && last.path === path && last.reason === draft.reason ? notices?.pop() : undefined;
+    const notice = {
+      id: ++this.lastId,
+      time: this.clock.now(),
+      session,
+      ...draft,
+      path,
+      count: (repeated?.count ?? 0) + 1,
+    };
+    this.add(notice);
+    this.journal({ notice, replaces: repeated?.id });
+  }
+
+  private add(notice: Notice): Inbox {
+    const { session } = notice;
     const inbox = this.inboxes.get(session) ?? { notices: [], seen: 0 };
     // Inserted anew, so that the map's first inbox is the one longest unused.
     this.inboxes.delete(session);
     this.inboxes.set(session, inbox);
     if (this.inboxes.size > KEPT_SESSIONS) this.inboxes.delete(this.inboxes.keys().next().value as string);
-
-    const last = inbox.notices.at(-1);
-    const repeats = last?.kind === draft.kind && last.path === (draft.path || '.') && last.reason === draft.reason;
-    const count = repeats ? (inbox.notices.pop() as Notice).count + 1 : 1;
-    inbox.notices.push({
-      id: ++this.lastId,
-      time: this.clock.now(),
-      session,
-      ...draft,
-      path: draft.path || '.',
-      count,
-    });
-    if (inbox.notices.length > KEPT_PER_SESSION) inbox.notices.shift();
+    if (inbox.notices.push(notice) > KEPT_PER_SESSION) inbox.notices.shift();
+    return inbox;
   }
 
   /** A named session's own; for a guest, everyone's. Oldest first. */
@@ -59,6 +87,7 @@ export class Notices {
     if (!inbox) return [];
     const fresh = inbox.notices.filter((notice) => notice.id > inbox.seen);
     inbox.seen = this.lastId;
+    if (fresh.length > 0) this.journal({ heard: caller.name });
     return fresh.slice(-SHOWN);
   }
 

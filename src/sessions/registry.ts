@@ -105,6 +105,7 @@ export class Registry {
   end(session: Session): void {
     if (!session.live) return;
     session.end = this.clock.now();
+    session.ending.fire();
     session.setClaims([]);
     this.watches.get(session)?.cancel();
     this.watches.delete(session);
@@ -191,6 +192,7 @@ function applySpec(session: Session, spec: SessionSpec, { config }: Settings): v
   const write = [...(role?.write ?? []), ...(spec.write ?? [])];
   const mayClaim = [...(role?.mayClaim ?? []), ...(spec.mayClaim ?? [])];
   session.role = spec.role;
+  if (spec.savesWhatItReads) session.traits = { ...session.traits, savesWhatItReads: true };
   session.readOnly = Boolean(spec.readOnly || role?.readOnly);
   if (session.readOnly && write.length + mayClaim.length > 0) {
     throw usageError('a read-only session cannot have a write set or claim paths');

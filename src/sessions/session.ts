@@ -1,3 +1,4 @@
+import { Signal } from '../common/wait.js';
 import type { Claim } from '../control/protocol.js';
 import { PatternSet } from '../policy/patterns.js';
 import { GUEST, NAMED, type Traits } from '../policy/traits.js';
@@ -27,7 +28,7 @@ const NOTHING = new PatternSet([]);
 
 /** A guest, or one life of a named session. What a session has read goes by its name, and so passes to its next life. */
 export class Session implements Subject {
-  readonly traits: Traits;
+  traits: Traits;
   readonly lineage: readonly Session[];
   role: string | undefined;
   label: string | undefined;
@@ -41,6 +42,7 @@ export class Session implements Subject {
   lastWriteAt = 0;
   /** Goes up when rights are taken away, so that open handles are judged again. */
   revocations = 0;
+  readonly ending = new Signal();
   readonly lateConflicts = new LateConflicts();
 
   /** A guest has the stamp 0. */

@@ -1,3 +1,4 @@
+export const BINARY = 'binary content cannot be merged';
 /** How much of a content `isBinary` looks at. */
 export const BINARY_PROBE_BYTES = 8000;
 

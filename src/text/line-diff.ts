@@ -1,7 +1,7 @@
 import { diffArrays } from 'diff';
 
-/** After this long a diff gives up, and all between the first and the last difference counts as changed. */
-const DIFF_TIMEOUT_MS = 1000;
+/** At this many moved or repeated lines a diff gives up, and all between the first and the last difference counts as changed. */
+const MAX_EDITS = 3000;
 const RECENT_TEXTS = 4;
 const MAX_RECENT_BYTES = 512 * 1024;
 
@@ -40,8 +40,31 @@ function splitText(text: string): Lines {
   return { lines, lentEnd };
 }
 
-export function hunkSize(hunks: readonly Hunk[]): number {
-  return hunks.reduce((sum, hunk) => sum + hunk.to - hunk.from + hunk.lines.length, 0);
+/** The text of the lines, without the end that was lent to the last. */
+export function joinLines({ lines, lentEnd }: Lines): Buffer {
+  const text = lines.join('');
+  return Buffer.from(text.slice(0, text.length - (text.endsWith(lentEnd) ? lentEnd.length : 1)), 'latin1');
+}
+
+/** Those of the hunks, which are in order, that overlap or touch the lines `from` up to `to`. */
+export function hunksAround<T extends Hunk>(hunks: readonly T[], from: number, to: number): T[] {
+  let [first, end] = [0, hunks.length];
+  while (first < end) {
+    const middle = (first + end) >> 1;
+    if ((hunks[middle] as T).to < from) first = middle + 1;
+    else end = middle;
+  }
+  while (end < hunks.length && (hunks[end] as T).from <= to) end++;
+  return hunks.slice(first, end);
+}
+
+/** Whether the hunk changes one of those lines, or goes between two of them. An insertion has `from` equal to `to`. */
+export function overlaps(hunk: Hunk, from: number, to: number): boolean {
+  return hunk.from < to && from < hunk.to;
+}
+
+export function grows({ from, to, lines }: Hunk): boolean {
+  return lines.length > to - from;
 }
 
 export function diffLines(before: readonly string[], after: readonly string[]): Hunk[] {
@@ -58,33 +81,60 @@ export function diffLines(before: readonly string[], after: readonly string[]): 
   return hunks;
 }
 
-/** Gives, in order, both indexes of each line that stays. */
-function matchLines(
-  before: readonly string[],
-  after: readonly string[],
-  stays: (oldIndex: number, newIndex: number) => void,
-): void {
+export function countsOf(items: Iterable<string>): Map<string, number> {
+  const counts = new Map<string, number>();
+  for (const item of items) counts.set(item, (counts.get(item) ?? 0) + 1);
+  return counts;
+}
+
+type Stays = (oldIndex: number, newIndex: number) => void;
+
+/**
+ * Gives, in order, both indexes of each line that stays. Lines that each side has once are matched first, so that an
+ * added function is told as that, and not as its neighbours changing names. Those between them are matched next.
+ */
+function matchLines(before: readonly string[], after: readonly string[], stays: Stays, isBetween = false): void {
   const shorter = Math.min(before.length, after.length);
   let [head, tail] = [0, 0];
   while (head < shorter && before[head] === after[head]) head++;
   while (head + tail < shorter && before.at(-1 - tail) === after.at(-1 - tail)) tail++;
+  for (let index = 0; index < head; index++) stays(index, index);
 
-  // A line that only one side has cannot match. Leaving those out keeps a rewrite from costing quadratic time.
-  const shared = (own: readonly string[], other: readonly string[]): number[] => {
-    const present = new Set(other.slice(head, other.length - tail));
+  if (head + tail < shorter) {
+    let [from, at] = [head, head];
+    const matchUpTo = (to: number, end: number): void => {
+      if (isBetween || to === from || end === at) return;
+      const shifted: Stays = (oldIndex, newIndex) => stays(from + oldIndex, at + newIndex);
+      matchLines(before.slice(from, to), after.slice(at, end), shifted, true);
+    };
+    const [old, fresh] = [before.slice(head, before.length - tail), after.slice(head, after.length - tail)];
+    matchSome(old, fresh, isBetween, (oldIndex, newIndex) => {
+      matchUpTo(head + oldIndex, head + newIndex);
+      stays(head + oldIndex, head + newIndex);
+      [from, at] = [head + oldIndex + 1, head + newIndex + 1];
+    });
+    matchUpTo(before.length - tail, after.length - tail);
+  }
+  for (let left = tail; left > 0; left--) stays(before.length - left, after.length - left);
+}
+
+/** A line that only one side has cannot match. Leaving those out keeps a rewrite from costing quadratic time. */
+function matchSome(before: readonly string[], after: readonly string[], takesRepeated: boolean, stays: Stays): void {
+  const [oldCounts, newCounts] = [countsOf(before), countsOf(after)];
+  const indexesIn = (lines: readonly string[]): number[] => {
     const indexes: number[] = [];
-    for (let index = head; index < own.length - tail; index++)
-      if (present.has(own[index] as string)) indexes.push(index);
+    for (let index = 0; index < lines.length; index++) {
+      const pairs = (oldCounts.get(lines[index] as string) ?? 0) * (newCounts.get(lines[index] as string) ?? 0);
+      if (pairs === 1 || (takesRepeated && pairs > 1)) indexes.push(index);
+    }
     return indexes;
   };
-  const [oldIndexes, newIndexes] = [shared(before, after), shared(after, before)];
+  const [oldIndexes, newIndexes] = [indexesIn(before), indexesIn(after)];
   const changes = diffArrays(
     oldIndexes.map((index) => before[index]),
     newIndexes.map((index) => after[index]),
-    { timeout: DIFF_TIMEOUT_MS },
+    { maxEditLength: MAX_EDITS },
   );
-
-  for (let index = 0; index < head; index++) stays(index, index);
   let [oldAt, newAt] = [0, 0];
   for (const { added, removed, count } of changes ?? []) {
     for (let step = 0; !added && !removed && step < count; step++) {
@@ -93,7 +143,6 @@ function matchLines(
     if (!added) oldAt += count;
     if (!removed) newAt += count;
   }
-  for (let left = tail; left > 0; left--) stays(before.length - left, after.length - left);
 }
 
 /** Among repeated lines one change can be told in several places. Taking the last makes equal changes look equal. */

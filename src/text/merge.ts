@@ -1,57 +1,94 @@
-import { isBinary } from './binary.js';
-import { diffLines, type Hunk, type Lines, splitLines } from './line-diff.js';
-import { type Conflict, conflict, type LineRange, type Merge } from './merge-result.js';
+import { BINARY, isBinary } from './binary.js';
+import { diffLines, type Hunk, hunksAround, joinLines, type Lines, overlaps, splitLines } from './line-diff.js';
+import { type LineRange, rangeOf } from './line-range.js';
+import { findDamage } from './structure.js';
+import { gistOf } from './words.js';
 
-export function rangeOf(at: number, length: number): LineRange {
-  return [at + 1, at + Math.max(1, length)];
+export type Merge<Theirs extends Hunk = Hunk> =
+  /** The ranges are those of the merged content, one for each hunk. */
+  | { kind: 'merged'; content: Buffer; ourLines: LineRange[]; theirLines: LineRange[] }
+  /** `clashing` is empty where the fault lies in no one place. */
+  | { kind: 'conflict'; reason: string; clashing: Theirs[] };
+
+export interface Side<Change extends Hunk = Hunk> {
+  readonly content: Buffer;
+  readonly lentEnd: string;
+  /** From the base to this side. */
+  readonly hunks: readonly Change[];
 }
 
 /** Applies both sides' changes to the base, byte for byte. Unlike git, it merges changes to neighbouring lines. */
 export function mergeLines(base: Buffer, ours: Buffer, theirs: Buffer): Merge {
-  if ([base, ours, theirs].some(isBinary)) return conflict('binary content cannot be merged');
-  const [baseText, ourText, theirText] = [splitLines(base), splitLines(ours), splitLines(theirs)];
-  const ourHunks = diffLines(baseText.lines, ourText.lines);
-  const theirHunks = diffLines(baseText.lines, theirText.lines);
-  const lastWord = (ourText.lentEnd === '') === (baseText.lentEnd === '') ? theirText : ourText;
-  return findClash(ourHunks, theirHunks, baseText.lines.length) ?? combine(baseText, ourHunks, theirHunks, lastWord);
+  if (isBinary(base)) return { kind: 'conflict', reason: BINARY, clashing: [] };
+  const baseText = splitLines(base);
+  const sideOf = (content: Buffer): Side => {
+    const { lines, lentEnd } = splitLines(content);
+    return { content, lentEnd, hunks: diffLines(baseText.lines, lines) };
+  };
+  return mergeSides(baseText, sideOf(ours), sideOf(theirs), '');
 }
 
-export function findClash(ours: readonly Hunk[], theirs: readonly Hunk[], baseLength: number): Conflict | undefined {
-  const lines: LineRange[] = [];
+/** The same where the changes are known. The file's `path` tells its format. */
+export function mergeSides<Theirs extends Hunk>(
+  base: Lines,
+  ours: Side,
+  theirs: Side<Theirs>,
+  path: string,
+): Merge<Theirs> {
+  if (isBinary(ours.content) || isBinary(theirs.content)) return { kind: 'conflict', reason: BINARY, clashing: [] };
+  const clash = findClash(base.lines, ours.hunks, theirs.hunks);
+  if (clash) return clash;
+  const { lentEnd } = (ours.lentEnd === '') === (base.lentEnd === '') ? theirs : ours;
+  const merged = combine(base.lines, ours.hunks, theirs.hunks, lentEnd);
+  const reason = findDamage(path, [ours.content, theirs.content], merged.content);
+  return reason === undefined ? merged : { kind: 'conflict', reason, clashing: [] };
+}
+
+function findClash<Theirs extends Hunk>(
+  base: readonly string[],
+  ours: readonly Hunk[],
+  theirs: readonly Theirs[],
+): Merge<Theirs> | undefined {
+  let common: Set<string> | undefined;
+  /** Lines such as `return;` say nothing by being on both sides. */
+  const isTelling = (gist: string): boolean => {
+    common ??= new Set(base.map(gistOf));
+    return gist !== '' && !common.has(gist);
+  };
+  const clashing: Theirs[] = [];
   let identical = true;
-  let first = 0;
   for (const their of theirs) {
-    while (first < ours.length && (ours[first] as Hunk).to < their.from) first++;
-    for (let index = first; index < ours.length && (ours[index] as Hunk).from <= their.to; index++) {
-      const our = ours[index] as Hunk;
-      if (!clashes(our, their, baseLength)) continue;
-      identical &&= our.lines.join('') === their.lines.join('');
-      lines.push(rangeOf(their.at, their.lines.length));
-      break;
-    }
+    const our = hunksAround(ours, their.from, their.to).find(
+      (hunk) => overlaps(hunk, their.from, their.to) || repeats(hunk, their, isTelling),
+    );
+    if (!our) continue;
+    identical &&= our.lines.join('') === their.lines.join('');
+    clashing.push(their);
   }
-  if (lines.length === 0) return undefined;
-  return conflict(
-    identical ? 'both made the same change, so one would not count' : 'both changed the same lines',
-    lines,
-  );
+  if (clashing.length === 0) return undefined;
+  const reason = identical ? 'both made the same change, so one would not count' : 'both changed the same lines';
+  return { kind: 'conflict', reason, clashing };
 }
 
-function clashes(our: Hunk, their: Hunk, baseLength: number): boolean {
-  const bothInsert = our.from === our.to && their.from === their.to;
-  if (!bothInsert) return our.from < their.to && their.from < our.to;
-  if (our.from !== their.from) return false;
-  if (our.from < baseLength) return true;
-  // Additions at the end are both kept, unless that would repeat one of them whole.
-  const [shorter, longer] = our.lines.length < their.lines.length ? [our, their] : [their, our];
-  const repeats = shorter.lines.every((line, index) => line === longer.lines[index]);
-  return repeats && (shorter.lines.length === longer.lines.length || shorter.lines.some((line) => /\w/.test(line)));
+/** Whether keeping both of two hunks that touch would say something twice. */
+function repeats(a: Hunk, b: Hunk, isTelling: (gist: string) => boolean): boolean {
+  if (a.lines.length === 0 || b.lines.length === 0) return false;
+  const [shorter, longer] = a.lines.length < b.lines.length ? [a.lines, b.lines] : [b.lines, a.lines];
+  const bothInsert = a.from === a.to && b.from === b.to;
+  const beginsAlike = bothInsert && shorter.every((line, index) => line === longer[index]);
+  if (beginsAlike && (shorter.length === longer.length || gistOf(shorter) !== '')) return true;
+  const gists = new Set([gistOf(shorter), ...shorter.map(gistOf)]);
+  return [gistOf(longer), ...longer.map(gistOf)].some((gist) => gists.has(gist) && isTelling(gist));
 }
 
-/** `lastWord` is the side that decides whether the result ends in a newline. */
-function combine(base: Lines, ours: readonly Hunk[], theirs: readonly Hunk[], lastWord: Lines): Merge {
+function combine(
+  base: readonly string[],
+  ours: readonly Hunk[],
+  theirs: readonly Hunk[],
+  lentEnd: string,
+): Merge & { kind: 'merged' } {
   const [ourLines, theirLines]: [LineRange[], LineRange[]] = [[], []];
-  // Theirs came first, so at the end of the file it stands first. The sort is stable.
+  // Theirs came first, so where both add lines it stands first. The sort is stable.
   const steps = [
     ...theirs.map((hunk) => ({ hunk, ranges: theirLines })),
     ...ours.map((hunk) => ({ hunk, ranges: ourLines })),
@@ -60,13 +97,12 @@ function combine(base: Lines, ours: readonly Hunk[], theirs: readonly Hunk[], la
   const parts: string[] = [];
   let [from, length] = [0, 0];
   for (const { hunk, ranges } of steps) {
-    parts.push(base.lines.slice(from, hunk.from).join(''), hunk.lines.join(''));
+    parts.push(base.slice(from, hunk.from).join(''), hunk.lines.join(''));
     length += hunk.from - from;
     ranges.push(rangeOf(length, hunk.lines.length));
     length += hunk.lines.length;
     from = hunk.to;
   }
-  const text = parts.join('') + base.lines.slice(from).join('');
-  const cut = text.endsWith(lastWord.lentEnd) ? lastWord.lentEnd.length : 1;
-  return { kind: 'merged', content: Buffer.from(text.slice(0, text.length - cut), 'latin1'), ourLines, theirLines };
+  parts.push(base.slice(from).join(''));
+  return { kind: 'merged', content: joinLines({ lines: parts, lentEnd }), ourLines, theirLines };
 }

@@ -25,7 +25,16 @@ test("the SDK's client drives every tool, as the session that started the server
     `exec writefence run --name api --write api --may-claim lib -- sh -c 'echo 2 > web/w; echo 2 > api/a; exec writefence mcp'`,
   );
   const { tools } = await client.listTools();
-  expect(tools.map(({ name }) => name)).toEqual(['status', 'why', 'who', 'claim', 'release', 'check', 'verify']);
+  expect(tools.map(({ name }) => name)).toEqual([
+    'status',
+    'why',
+    'who',
+    'claim',
+    'release',
+    'overwrite',
+    'check',
+    'verify',
+  ]);
 
   const status = await call('status');
   expect(status.data.self).toMatchObject({ name: 'api', write: ['api'], unfinished: ['api/a'] });
@@ -40,6 +49,8 @@ test("the SDK's client drives every tool, as the session that started the server
   expect(await call('check', { paths: ['lib/l'] })).toMatchObject({ text: 'Allowed.' });
   expect((await tree.json('who', 'lib/l')).owners).toMatchObject([{ session: 'api', note: 'renaming' }]);
   expect((await call('claim', { paths: ['web/w'] })).isError).toBe(true);
+
+  expect((await call('overwrite', { paths: ['api/a'] })).text).toContain('api/a');
 
   expect((await call('release', { all: true })).data.released.sort()).toEqual(['api/a', 'lib/l']);
   expect((await call('verify', { all: true })).data).toMatchObject({ ok: false, stale: [{ path: 'api/a' }] });

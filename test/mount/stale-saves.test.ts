@@ -29,7 +29,7 @@ describe.each([
     ),
   );
 
-  test('is merged, or fails the writer’s own command, in every style', async () => {
+  test('is merged in every style, and fails the writer’s own command on a clash or after a re-read', async () => {
     const { tree, a, b } = await twoAgents(Object.fromEntries(cases.map(({ file }) => [file, text()])));
     succeeded(await a.sh('cat f* > /dev/null'));
     succeeded(await b.sh("sed -i 's/line 2/by b/' f*"));
@@ -39,14 +39,14 @@ describe.each([
       const offered = text({ [clashes ? 2 : 5]: 'by a' });
       if (rereads) await a.sh(`cat ${file}`);
       const { code } = await a.sh(WHOLE_FILE_STYLES[style](file, staged(tree, offered)));
-      expect(code === 0, label).toBe(!clashes);
-      expect(tree.read(file), label).toBe(text(clashes ? { 2: 'by b' } : { 2: 'by b', 5: 'by a' }));
+      expect(code === 0, label).toBe(!clashes && !rereads);
+      expect(tree.read(file), label).toBe(text(clashes || rereads ? { 2: 'by b' } : { 2: 'by b', 5: 'by a' }));
     }
     const outcomes = (await tree.ledger('--session', 'a')).filter(
       ({ op, outcome }) => op === 'write' && outcome !== 'ok',
     );
-    for (const { file, clashes } of cases) {
-      expect(outcomes.find(({ path }) => path === file)?.outcome, file).toBe(clashes ? 'refused' : 'merged');
+    for (const { file, clashes, rereads } of cases) {
+      expect(outcomes.find(({ path }) => path === file)?.outcome, file).toBe(clashes || rereads ? 'refused' : 'merged');
     }
   });
 });
@@ -120,7 +120,7 @@ describe('merging', () => {
 });
 
 describe('refusing', () => {
-  test('reading again and saving again works, also for a deliberate revert', async () => {
+  test('a revert of another’s work needs `overwrite`, which counts once', async () => {
     const { tree, a, b } = await twoAgents({ f: text() });
     await a.sh('cat f');
     await b.sh("sed -i 's/line 2/by b/' f");
@@ -129,10 +129,13 @@ describe('refusing', () => {
     expect((await a.sh(revert)).stderr).toContain('busy');
     expect(tree.read('f')).toBe(text({ 2: 'by b' }));
     await a.sh('cat f');
-    succeeded(await a.sh(revert));
+    expect((await a.sh(revert)).stderr).toContain('busy');
+    expect((await a.sh('writefence why')).stdout).toContain('writefence overwrite f');
+    succeeded(await a.sh(`writefence overwrite f && ${revert}`));
     expect(tree.read('f')).toBe(text());
     expect((await b.sh('cat .writefence/why')).stdout).toContain('a replaced your uncommitted line 2');
-    expect((await a.end()).code).toBe(0);
+    await b.sh("sed -i 's/line 2/by b/' f");
+    expect((await a.sh(revert)).stderr).toContain('busy');
   });
 
   test('a conflict that shows only at the end makes run exit 2', async () => {

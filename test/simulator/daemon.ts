@@ -7,12 +7,14 @@ import { shutDown } from '../../src/daemon/shutdown.js';
 import { openRoot } from '../../src/daemon/startup.js';
 import { takeOver } from '../../src/daemon/take-over.js';
 import { Call } from '../../src/fuse/operations.js';
+import { Knowledge } from '../../src/knowledge/knowledge.js';
 import { Journal } from '../../src/ledger/journal.js';
 import { Errno, SystemError } from '../../src/linux/libc.js';
 import { createFilesystem } from '../../src/overlay/filesystem.js';
 import { Settings } from '../../src/policy/settings.js';
 import { loadSessions } from '../../src/sessions/session-file.js';
 
+const [UID, GID] = [process.getuid(), process.getgid()];
 /** Nothing is cached here, so there is nothing to tell the kernel. */
 const NO_CACHES = { attributesChanged() {}, contentChanged() {}, nameChanged() {}, settled: async () => {} };
 
@@ -26,13 +28,17 @@ export class Daemon {
 
   constructor(private readonly world) {}
 
-  async start(died) {
+  async start(last?) {
+    const died = last !== undefined && !last.fence.recorder.closed;
     const { world } = this;
     const { root, state, clock } = world;
     const ifAlive = (callback) => () => this.isDead || callback();
     const later = (seconds) => new Promise((resolve) => clock.after(seconds, ifAlive(resolve)));
     const elsewhere = (jobs, seconds) => ({ call: (name, input) => later(seconds()).then(() => jobs[name](input)) });
-    const left = world.ledgerJobs.open(0);
+    const sessions = loadSessions(state.sessions);
+    const left = world.ledgerJobs.open({ sessions, died });
+    const knowledge = Knowledge.restore(left.snapshot);
+    if (last) world.compareKnowledge(last.fence.knowledge, Knowledge.restore(left.snapshot));
     this.journal = new Journal(state.journal, left.position.segment);
     this.journal.makeRoom();
     this.fence = new Fence({
@@ -46,13 +52,22 @@ export class Daemon {
       notifier: NO_CACHES,
       log: { failure: (what, error) => world.failures.push(`${what}: ${error?.stack ?? error}`) },
       helper: elsewhere(helperJobs, () => world.helperSeconds()),
-      ledger: elsewhere({ ...world.ledgerJobs, close() {} }, () => 0.001),
+      ledger: elsewhere(
+        { ingest: () => world.random(10) > 0 || world.ledgerJobs.ingest(), close() {}, collect: () => ({}) },
+        () => 0.001,
+      ),
       journal: this.journal,
       lastSeq: left.position.last_seq,
-      ...left,
+      knowledge,
     } as any);
     this.fence.features.directMapping = true;
-    await takeOver(this.fence, { ...left, sessions: loadSessions(state.sessions), died }, world.failures);
+    const { notices } = this.fence.recorder;
+    const tell = notices.tell.bind(notices);
+    notices.tell = (session, notice) => {
+      world.notices.push({ ...notice, session, time: clock.time });
+      tell(session, notice);
+    };
+    await takeOver(this.fence, { ...left, sessions, died }, world.failures);
     this.filesystem = createFilesystem(
       this.fence,
       controlService(this.fence, () => {}),
@@ -62,7 +77,7 @@ export class Daemon {
   /** Serves one request as the dispatcher does: again from its start after each `Wait`. */
   request(name, node, tid, args): Promise<any> {
     if (this.isDead || !this.filesystem) return Promise.reject(new SystemError(Errno.ENOTCONN));
-    const call = new Call(node, process.getuid(), process.getgid(), tid);
+    const call = new Call(node, UID, GID, tid);
     return new Promise((resolve, reject) => {
       const answer = (settle) => (result) => {
         if (!this.unanswered.delete(reject)) return;

@@ -39,6 +39,8 @@ export class Processes {
         const found = running.get(pid);
         return found && { parent: 0, sessionId: found.leader, hasTerminal: true, age: world.clock.time - found.born };
       },
+      commandLineOf: () => later(0.0001).then(() => []),
+      uptime: () => 1e6,
       watchExit(pid, onExit) {
         let isWatching = true;
         const check = () => {

@@ -1,4 +1,4 @@
-import { existsSync, mkdirSync, mkdtempSync, readFileSync, rmSync, writeFileSync } from 'node:fs';
+import { existsSync, mkdirSync, mkdtempSync, readdirSync, readFileSync, rmSync, writeFileSync } from 'node:fs';
 import { tmpdir } from 'node:os';
 import { dirname, join } from 'node:path';
 import { stateFolderAt } from '../../src/common/state-folder.js';
@@ -23,6 +23,8 @@ export class World {
   readonly processes = new Processes(this);
   /** What the daemon logged, and what broke an invariant. Any of it fails the simulation. */
   readonly failures = [];
+  /** All that any session has been told. */
+  readonly notices = [];
   readonly random;
   readonly config;
   daemon;
@@ -39,9 +41,13 @@ export class World {
 
   sleep = this.clock.sleep;
 
-  /** These two go underneath the fence. */
+  /** These three go underneath the fence. */
   read(path) {
     return existsSync(join(this.root, path)) ? readFileSync(join(this.root, path), 'utf8') : undefined;
+  }
+
+  list(folder) {
+    return readdirSync(join(this.root, folder));
   }
 
   write(path, text) {
@@ -57,14 +63,37 @@ export class World {
   /** The same in a named session, which ends with it. */
   async session(name, program = 'bash', spec = {}) {
     const root = this.guest(program);
-    root.stamp = (await root.ask('start', { name, ...spec })).stamp;
-    return root;
+    try {
+      root.stamp = (await root.ask('start', { name, ...spec })).stamp;
+      return root;
+    } catch (error) {
+      await root.exit();
+      throw error;
+    }
   }
 
   async mount() {
-    const died = this.daemon !== undefined && !this.daemon.fence.recorder.closed;
+    const last = this.daemon;
     this.daemon = new Daemon(this);
-    await this.daemon.start(died);
+    await this.daemon.start(last);
+  }
+
+  compareKnowledge(live, restored) {
+    const [was, is] = [live, restored].map((knowledge) => JSON.stringify(knowledge.snapshot()));
+    if (was !== is) this.failures.push(`the restored knowledge differs from the live one:\n${was}\n${is}`);
+  }
+
+  /** Which of the things under way may be so together. */
+  checkInvariants() {
+    if (this.daemon.isDead || !this.daemon.fence) return;
+    const { saves, removals, deferred } = this.daemon.fence.saves.context;
+    const broken = (what, path) => this.failures.push(`${path} has ${what}`);
+    for (const [path, save] of saves) {
+      if (save.isOver || save.path !== path) broken(`a save that is ${save.phase} at ${save.path}`, path);
+      if (removals.byPath.has(path) && save.phase !== 'judging') broken('both a save and a removal', path);
+    }
+    for (const path of deferred.byPath.keys())
+      if (!saves.has(path) && !removals.byPath.has(path)) broken('appends that wait for nothing', path);
   }
 
   async restart(how = 'kill') {
@@ -95,6 +124,7 @@ export async function simulate(files, script, options = {}) {
   try {
     const result = await world.clock.run(async () => {
       await world.mount();
+      world.clock.afterEvent = () => world.checkInvariants();
       return script(world);
     });
     if (world.failures.length > 0) throw new Error(world.failures.join('\n'));

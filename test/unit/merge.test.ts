@@ -1,8 +1,8 @@
 import fc from 'fast-check';
 import { describe, expect, test } from 'vitest';
-import { judgeSave, replacedLines } from '../../src/saves/judge.js';
 import { diffLines } from '../../src/text/line-diff.js';
 import { mergeLines } from '../../src/text/merge.js';
+import { findDamage } from '../../src/text/structure.js';
 
 const bytes = (text) => Buffer.from(text, 'latin1');
 const seeded = { seed: 7, numRuns: 300 };
@@ -24,7 +24,8 @@ describe('mergeLines', () => {
     ['the same line', 'a\n', 'b\n', 'c\n', 'CONFLICT'],
     ['the same change', '5\n', '6\n', '6\n', 'CONFLICT'],
     ['the same addition', 'a\n', 'a\nb\n', 'a\nb\n', 'CONFLICT'],
-    ['insertions at one place in the middle', 'a\nz\n', 'a\nb\nz\n', 'a\nc\nz\n', 'CONFLICT'],
+    ['insertions at one place in the middle', 'a\nz\n', 'a\nb\nz\n', 'a\nc\nz\n', 'a\nc\nb\nz\n'],
+    ['insertions at one place that share a line', 'a\nz\n', 'a\nb\nc\nz\n', 'a\nc\nz\n', 'CONFLICT'],
     ['an edit of a deleted line', 'a\nb\nc\n', 'a\nB\nc\n', 'a\nc\n', 'CONFLICT'],
     ['binary content', '\0\na\nb\n', '\0\nA\nb\n', '\0\na\nB\n', 'CONFLICT'],
   ])('%s', (_, base, ours, theirs, expected) => {
@@ -53,68 +54,22 @@ describe('mergeLines', () => {
   });
 });
 
-describe('judgeSave', () => {
-  function judge(read, current, content, extent = 'whole' as any) {
-    const candidates = read.map((text) => ({ content: bytes(text), seen: text.length, stale: text !== current }));
-    const result = judgeSave({ candidates, current: bytes(current), content: bytes(content), extent });
-    return result.kind === 'merged' ? result.content.toString() : result.kind;
-  }
-
-  test('takes the version with the smallest diff for the base', () => {
-    const [old, current] = ['a\nb\nc\n', 'a\nb\nC\n'];
-    expect(judge([old, current], current, 'A\nb\nc\n')).toBe('A\nb\nC\n');
-    expect(judge([old, current], current, 'A\nb\nC\n')).toBe('fresh');
-    expect(judge([old, current], current, 'a\nb\nX\n')).toBe('conflict');
-    expect(judge([old, current], current, old)).toBe('conflict');
+describe('a merge of two sound texts', () => {
+  test.each([
+    ['a.json', '{"a": 1}', '{"a": 1,\n"b": 2}', undefined],
+    ['a.json', '{"a": 1}', '{"a": 1\n"b": 2}', 'invalid'],
+    ['a.json', '{"a": 1}', '{"a": 1,\n}', 'invalid'],
+    ['.babelrc', '\xef\xbb\xbf{"a": 1}\r\n', '\xef\xbb\xbf{"a": 1,\r\n"\\u0061": 2}\r\n', 'twice'],
+    ['a.json', '[{"a": 1}]', '[{"a": 1},\n{"a": 2}]', undefined],
+    ['tsconfig.json', '// why\n{"a": 1,}', '// why\n{"a": 1,\n"a": 2,}', 'twice'],
+    ['a.yaml', 'a:\n  x: 1\n', 'a:\n  x: 1\nb:\n  x: 2\n', undefined],
+    ['a.yaml', 'a:\n- x: 1\n', 'a:\n- x: 1\n- x: 2\n', undefined],
+    ['A.YML', 'a:\r\n  x: 1\r\n', 'a:\r\n  x: 1\r\n  x: 2\r\n', 'twice'],
+    ['Cargo.toml', '[a]\nx = 1\n', '[a]\nx = 1\n[b]\nx = 2\n', undefined],
+    ['Cargo.toml', '[a]\nx = 1\n', '[a]\nx = 1\nx = 2\n', 'twice'],
+    ['.env.local', 'X=1\n', 'X=1\nexport X=2\n', 'twice'],
+  ])('of %s from %j to %j is damaged: %s', (path, side, result, damage) => {
+    const found = findDamage(path, [bytes(side), bytes(side)], bytes(result));
+    expect(found).toEqual(damage && expect.stringContaining(damage));
   });
-
-  test('sees a clash as soon as it is written', () => {
-    expect(judge(['5\n'], '6\n', '6\n', 'prefix')).toBe('conflict');
-    expect(judge(['a\nb\nc\nd\n'], 'a\nB\nc\nd\n', 'a\nX\nc\n', 'prefix')).toBe('conflict');
-  });
-
-  test('never refuses a prefix of a save that merges', () => {
-    const editors = fc.array(fc.constantFrom('none', 'none', 'ours', 'theirs', 'blank'), { maxLength: 16 });
-    const property = fc.property(editors, fc.boolean(), (sides, rereads) => {
-      const text = (editor) =>
-        sides.map((side, n) => (side === 'blank' ? '\n' : `${side === editor ? side : 'line'} ${n}\n`)).join('');
-      const [base, ours, theirs] = [text('nobody'), `${text('ours')}more\n`, text('theirs')];
-      for (let length = 1; length <= ours.length; length++) {
-        const extent = ours[length - 1] === '\n' ? 'prefix' : 'chunk';
-        expect(judge(rereads ? [base, theirs] : [base], theirs, ours.slice(0, length), extent)).toBe('fresh');
-      }
-    });
-    fc.assert(property, seeded);
-  });
-
-  test('neither drops nor repeats appends that came while the reader had the file open', () => {
-    const current = bytes('head\none\ntwo\nthree\n');
-    for (const got of ['', 'one\n', 'one\ntwo\n']) {
-      const candidates = [{ content: current, seen: 5, stale: true }];
-      const result = judgeSave({ candidates, current, content: bytes(`HEAD\n${got}`), extent: 'whole' }) as any;
-      expect(result.content.toString()).toBe('HEAD\none\ntwo\nthree\n');
-    }
-  });
-
-  test('does not repeat own appends, whichever of them the save holds', () => {
-    const candidates = [{ content: bytes('head\n'), seen: 5, stale: true, appended: ['one\n', 'two\n'] }];
-    const current = bytes('head\ntheirs\none\ntwo\n');
-    for (const held of ['', 'one\n', 'two\n', 'one\ntwo\n']) {
-      const result = judgeSave({ candidates, current, content: bytes(`HEAD\n${held}`), extent: 'whole' }) as any;
-      expect(result.content.toString()).toBe('HEAD\ntheirs\none\ntwo\n');
-    }
-  });
-
-  test('does not repeat appends that a filter got after its open, and rewrote', () => {
-    const current = bytes('head\none\n');
-    const candidates = [{ content: current, seen: 5, stale: true }];
-    const verdict = (content) => judgeSave({ candidates, current, content: bytes(content), extent: 'whole' }).kind;
-    expect([verdict('# head\n# one\n'), verdict('head\nown\n')]).toEqual(['conflict', 'merged']);
-  });
-});
-
-test('replacedLines names only the lines that the other session added', () => {
-  const changes = [[bytes('a\nb\n'), bytes('a\nmine\nb\n')]] as any;
-  expect(replacedLines(changes, bytes('a\nmine\nb\n'), bytes('a\nyours\nb\n'))).toEqual([[2, 2]]);
-  expect(replacedLines(changes, bytes('a\nmine\nb\n'), bytes('a\nmine\nB\n'))).toEqual([]);
 });

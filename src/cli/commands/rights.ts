@@ -1,6 +1,14 @@
 import type { Command } from 'commander';
 import { attachProcess } from '../../client/attach.js';
-import { claimPaths, describeClaim, describeRelease, type ReleaseOptions, releasePaths } from '../../client/claims.js';
+import {
+  claimPaths,
+  describeClaim,
+  describeOverwrite,
+  describeRelease,
+  overwritePaths,
+  type ReleaseOptions,
+  releasePaths,
+} from '../../client/claims.js';
 import { ask } from '../../client/control.js';
 import { treePattern } from '../../client/tree.js';
 import { usageError } from '../../common/errors.js';
@@ -35,6 +43,15 @@ export function register(program: Command): void {
     .option('--all', 'release everything')
     .option('--session <name>', 'as a guest, release for this session')
     .action(release);
+
+  defineReport(
+    program,
+    'overwrite <path...>',
+    "let your next save of a file stand as written, though it replaces others' lines",
+    'writefence overwrite src/app.ts',
+  )
+    .option('--session <name>', 'as a guest, allow it for this session')
+    .action(overwrite);
 
   defineReport(
     program,
@@ -74,6 +91,10 @@ async function claim(paths: string[], options: Json & { note?: string }, command
 
 async function release(paths: string[], options: Json & ReleaseOptions, command: Command): Promise<void> {
   report(options, releasePaths(await treeOf(command), paths, options), describeRelease);
+}
+
+async function overwrite(paths: string[], options: Json & { session?: string }, command: Command): Promise<void> {
+  report(options, overwritePaths(await treeOf(command), paths, options.session), describeOverwrite);
 }
 
 function changeWriteSet(op: 'grant' | 'revoke') {

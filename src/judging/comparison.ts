@@ -1,0 +1,270 @@
+import { countsOf, diffLines, grows, type Hunk, hunksAround, overlaps } from '../text/line-diff.js';
+import { gistOf, wordsOf } from '../text/words.js';
+
+/** By gist, how many more times the text has a line than the base has. */
+function gainsOver(base: ReadonlyMap<string, number>, text: readonly string[]): Map<string, number> {
+  const [counts, gains] = [countsOf(text), new Map<string, number>()];
+  const note = (line: string, was: number, is: number): void => {
+    if (was !== is) gains.set(gistOf(line), (gains.get(gistOf(line)) ?? 0) + is - was);
+  };
+  for (const [line, count] of counts) note(line, base.get(line) ?? 0, count);
+  for (const [line, count] of base) if (!counts.has(line)) note(line, count, 0);
+  return gains;
+}
+
+/** A text by what its lines say. */
+class Gists {
+  private readonly counts: Map<string, number>;
+  private readonly stream: string;
+  /** Where a line starts in the stream. */
+  private readonly starts = new Set([0]);
+
+  constructor(lines: readonly string[]) {
+    const gists = lines.map(gistOf).filter(Boolean);
+    this.counts = countsOf(gists);
+    this.stream = `${gists.join(' ')} `;
+    let at = 0;
+    for (const { length } of gists) {
+      at += length + 1;
+      this.starts.add(at);
+    }
+  }
+
+  count(gist: string): number {
+    return this.counts.get(gist) ?? 0;
+  }
+
+  /** The same, with the times that several lines in a row say it. */
+  countWrapped(gist: string): number {
+    let count = 0;
+    for (let at = this.stream.indexOf(`${gist} `); at >= 0; at = this.stream.indexOf(`${gist} `, at + 1)) {
+      if (this.starts.has(at) && this.starts.has(at + gist.length + 1)) count++;
+    }
+    return count;
+  }
+}
+
+/** A save beside the file that it would replace. Each part is worked out when it is first needed. */
+export class Draft {
+  private knownHunks: Hunk[] | undefined;
+  private knownGists: Gists | undefined;
+  private knownCounts: Map<string, number> | undefined;
+  private knownNewLines: Set<string> | undefined;
+
+  constructor(
+    readonly lines: readonly string[],
+    readonly current: readonly string[],
+  ) {}
+
+  /** From the file to the save. */
+  get hunks(): Hunk[] {
+    this.knownHunks ??= diffLines(this.current, this.lines);
+    return this.knownHunks;
+  }
+
+  /** Those that the file does not have. */
+  get newLines(): Set<string> {
+    if (!this.knownNewLines) {
+      this.knownNewLines = new Set(this.hunks.flatMap(({ lines }) => lines));
+      for (const line of this.current) this.knownNewLines.delete(line);
+    }
+    return this.knownNewLines;
+  }
+
+  get gists(): Gists {
+    this.knownGists ??= new Gists(this.lines);
+    return this.knownGists;
+  }
+
+  /**
+   * How many different lines one of the two texts has and the other lacks. One that both have in some form counts once.
+   * Repeats only break a tie, or two new functions would be near each other for their braces and blank lines.
+   */
+  distanceTo(text: readonly string[]): number {
+    this.knownCounts ??= countsOf(this.lines);
+    const [own, counts] = [this.knownCounts, countsOf(text)];
+    const lacking: string[] = [];
+    let repeats = 0;
+    for (const [line, count] of counts) {
+      if (own.has(line)) repeats += Math.abs((own.get(line) ?? 0) - count);
+      else lacking.push(line);
+    }
+    const added = this.lines.filter((line) => !counts.has(line));
+    const different = new Set([...lacking, ...added].map((line) => gistOf(line) || line));
+    return different.size + repeats / (repeats + 1);
+  }
+}
+
+/** Tells what a save has made of the changes that lead from one base to the file. */
+export class Comparison {
+  private knownOwn: Hunk[] | undefined;
+  private knownGists: Gists | undefined;
+  private knownRevived: Set<string> | undefined;
+
+  constructor(
+    private readonly draft: Draft,
+    readonly base: readonly string[],
+  ) {}
+
+  /** It has the change as it stands. */
+  holds(change: Hunk): boolean {
+    const { at, lines } = change;
+    const around = this.around(change);
+    if (around.some((hunk) => hunk.to > hunk.from && overlaps(hunk, at, at + lines.length)) && lines.length > 0)
+      return false;
+    // A line of its own where lines were deleted may be an edit of those.
+    return !this.restores(change) && (lines.length > 0 || !around.some(grows));
+  }
+
+  /** It has the same words: moved, reformatted or ticked. */
+  holdsInAnotherForm(change: Hunk): boolean {
+    const gist = gistOf(change.lines);
+    if (gist === '' || this.restores(change)) return false;
+    const { draft } = this;
+    const saysSomethingNew = gist !== gistOf(this.removedBy(change));
+    return this.around(change).every((hunk) => {
+      const replaced = draft.current.slice(hunk.from, hunk.to);
+      if (saysSomethingNew && gistOf(replaced) === gistOf(hunk.lines)) return true;
+      const lacking = draft.current.slice(
+        Math.max(hunk.from, change.at),
+        Math.min(hunk.to, change.at + change.lines.length),
+      );
+      return this.hasMoreOf(gistOf(lacking)) || lacking.every((line) => this.hasMoreOf(gistOf(line)));
+    });
+  }
+
+  /** It has rewritten lines that the change rewrote, with every word that the change brought and none that it took. */
+  buildsOn(change: Hunk): boolean {
+    const { at, lines } = change;
+    const around = this.around(change);
+    if (change.from === change.to || this.restores(change)) return false;
+    const added = new Set(lines.flatMap(wordsOf));
+    const removed = new Set(this.removedBy(change).flatMap(wordsOf));
+    const staying = lines.filter((_, index) => !around.some((hunk) => overlaps(hunk, at + index, at + index + 1)));
+    const now = new Set([...staying, ...around.flatMap((hunk) => hunk.lines)].flatMap(wordsOf));
+    const brought = [...added].filter((word) => !removed.has(word));
+    const taken = [...removed].filter((word) => !added.has(word));
+    return brought.length > 0 && brought.every((word) => now.has(word)) && !taken.some((word) => now.has(word));
+  }
+
+  /** It has, anywhere, at least half of the lines that only the change has. */
+  holdsMuchOf(change: Hunk): boolean {
+    const telling = change.lines.map(gistOf).filter((gist) => gist !== '' && this.baseGists.count(gist) === 0);
+    return (
+      telling.length > 0 && 2 * telling.filter((gist) => this.draft.gists.count(gist) > 0).length >= telling.length
+    );
+  }
+
+  /** How many of the change's last lines it lacks, if it has all those before them. */
+  lackedEnd({ at, lines }: Hunk): number {
+    const end = at + lines.length;
+    const [hunk, other] = hunksAround(this.draft.hunks, at, end).filter((each) => overlaps(each, at, end));
+    return hunk && !other && hunk.to >= end ? end - Math.max(at, hunk.from) : 0;
+  }
+
+  /** It has lines of its own at the change's place. */
+  replaces({ from, to }: Hunk): boolean {
+    return hunksAround(this.own, from, to).some((hunk) => overlaps(hunk, from, to) || (from === to && grows(hunk)));
+  }
+
+  /** The same, where lines that it shares with the file are not its own. */
+  writesOver(change: Hunk): boolean {
+    const reachesIn = ({ from, lines }: Hunk): boolean => lines.length > Math.max(0, change.at - from);
+    return this.replaces(change) && (change.from < change.to || this.around(change).some(reachesIn));
+  }
+
+  /** It has exactly what was there before the change. */
+  putsBack(change: Hunk): boolean {
+    const added = new Set(change.lines.map(gistOf));
+    const isOld = (line: string, gist = gistOf(line)): boolean =>
+      this.draft.newLines.has(line) ||
+      this.revived.has(gist) ||
+      (!added.has(gist) && this.draft.gists.count(gist) >= this.baseGists.count(gist));
+    const telling = this.removedBy(change).filter((line) => gistOf(line) !== '');
+    const isBack = !this.replaces(change) || (telling.length > 0 && telling.every((line) => isOld(line)));
+    return !this.holds(change) && isBack && !this.holdsInAnotherForm(change);
+  }
+
+  /**
+   * Whether the result has each line that stands alone as the side that changed it has it. A diff may tell a move in
+   * several ways, and then changes that seem to fit drop or repeat a line. The lines of `exempt` changes are the save's affair.
+   */
+  addsUpTo(result: readonly string[], exempt: readonly Hunk[]): boolean {
+    const base = countsOf(this.base);
+    const [saved, current, merged] = [this.draft.lines, this.draft.current, result].map((text) =>
+      gainsOver(base, text),
+    );
+    const excused = new Set(exempt.flatMap((change) => [...change.lines, ...this.removedBy(change)].map(gistOf)));
+    const addsUp = (gist: string): boolean => {
+      const [own = 0, theirs = 0, got = 0] = [saved, current, merged].map((gains) => gains?.get(gist));
+      return (
+        (own !== 0 && theirs !== 0) ||
+        got === own + theirs ||
+        (got === own && excused.has(gist)) ||
+        gist === '' ||
+        this.isCommon(gist)
+      );
+    };
+    return [saved, current, merged].every((gains) => [...(gains?.keys() ?? [])].every(addsUp));
+  }
+
+  /** It changes nothing but blank lines, braces and the like right beside the change. */
+  fraysAt({ from, to }: Hunk): boolean {
+    const saysLittle = (line: string): boolean => gistOf(line) === '' || this.isCommon(gistOf(line));
+    const isFray = (hunk: Hunk): boolean => [...hunk.lines, ...this.removedBy(hunk)].every(saysLittle);
+    return hunksAround(this.own, from, to).some(isFray);
+  }
+
+  /** It has this line, though neither the base nor the file has. */
+  revives(line: string): boolean {
+    const gist = gistOf(line);
+    return this.revived.has(gist) && this.baseGists.count(gist) === 0;
+  }
+
+  /** From the base to the save. */
+  get own(): Hunk[] {
+    this.knownOwn ??= diffLines(this.base, this.draft.lines);
+    return this.knownOwn;
+  }
+
+  private get baseGists(): Gists {
+    this.knownGists ??= new Gists(this.base);
+    return this.knownGists;
+  }
+
+  /** A save may well add or remove one `return;` where another has done the opposite. */
+  private isCommon(gist: string): boolean {
+    return this.baseGists.count(gist) > 1 || this.draft.gists.count(gist) > 1;
+  }
+
+  private hasMoreOf(gist: string): boolean {
+    const [saved, base] = [this.draft.gists, this.baseGists];
+    return gist === '' || saved.count(gist) > base.count(gist) || saved.countWrapped(gist) > base.countWrapped(gist);
+  }
+
+  private around({ at, lines }: Hunk): Hunk[] {
+    return hunksAround(this.draft.hunks, at, at + lines.length);
+  }
+
+  private removedBy({ from, to }: Hunk): string[] {
+    return this.base.slice(from, to);
+  }
+
+  /** It has a line that the change removed: at that place, or anywhere if the file no longer has its like. */
+  private restores(change: Hunk): boolean {
+    const removed = this.removedBy(change);
+    const telling = removed.filter((line) => gistOf(line) !== '');
+    const nearby = new Set(this.around(change).flatMap(({ lines }) => lines));
+    if ((telling.length > 0 ? telling : removed).some((line) => nearby.has(line))) return true;
+    return telling.some((line) => this.draft.newLines.has(line) || this.revived.has(gistOf(line)));
+  }
+
+  /** The gists that it has and the file has not. */
+  private get revived(): Set<string> {
+    if (!this.knownRevived) {
+      this.knownRevived = new Set([...this.draft.newLines].map(gistOf).filter(Boolean));
+      if (this.knownRevived.size > 0) for (const line of this.draft.current) this.knownRevived.delete(gistOf(line));
+    }
+    return this.knownRevived;
+  }
+}

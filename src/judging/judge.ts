@@ -1,0 +1,230 @@
+import { createHash } from 'node:crypto';
+import type { Fingerprint } from '../knowledge/facts.js';
+import type { Change } from '../knowledge/weave.js';
+import { isBinary } from '../text/binary.js';
+import { countsOf, diffLines, type Lines, splitLines } from '../text/line-diff.js';
+import { mergeSides } from '../text/merge.js';
+import { Comparison, Draft } from './comparison.js';
+import type { Base, Past } from './past.js';
+import { rangeInFile, sharesOf } from './shares.js';
+import { type Cause, type Derivation, type Evidence, type Refused, refusedWhole, type Verdict } from './verdict.js';
+
+export const NOT_KEPT = 'the version it was made from was not kept';
+
+const earliest = ({ steps }: Change): number => Math.min(...steps.map(({ tick }) => tick));
+const latest = ({ steps }: Change): number => Math.max(...steps.map(({ tick }) => tick));
+
+export function fingerprintOf(content: Buffer): Fingerprint {
+  return { size: content.length, digest: createHash('sha256').update(content).digest('base64') };
+}
+
+/** Decides what becomes of a complete save. It merges only what the session cannot have seen, and refuses in doubt. */
+export function judgeSave(past: Past, content: Buffer, evidence: Evidence): Verdict {
+  const verdict = new Trial(past, content, evidence).verdict();
+  return verdict.kind === 'refused' ? { ...verdict, bytes: fingerprintOf(content) } : verdict;
+}
+
+class Trial {
+  private readonly text: Lines;
+  private readonly draft: Draft;
+  private readonly comparisons = new Map<Base, Comparison>();
+
+  constructor(
+    private readonly past: Past,
+    private readonly content: Buffer,
+    private readonly evidence: Evidence,
+  ) {
+    this.text = splitLines(content);
+    this.draft = new Draft(this.text.lines, past.currentLines);
+  }
+
+  verdict(): Verdict {
+    const { derived, holders } = this.evidence;
+    const finished = holders.length > 0 ? this.past.without(holders) : undefined;
+    if (derived && !this.putsBack(derived, finished)) return this.asDerived(derived);
+    return (finished && this.harmTo(finished)) ?? this.fromMemory();
+  }
+
+  /** A program that had just read the file would hardly put back exactly what another had changed. A stale text does. */
+  private putsBack({ from }: Derivation, finished: Base | undefined): boolean {
+    const older = this.nearest(this.evidence.bases.filter((tick) => tick < from));
+    return [older, finished].some((base) =>
+      base?.changes.some((change) => latest(change) <= from && this.against(base).putsBack(change)),
+    );
+  }
+
+  private asDerived({ from, reached }: Derivation): Verdict {
+    if (!this.past.has(from)) return this.refuse('clash', [], NOT_KEPT);
+    const verdict = this.reconcile(this.past.at(from, this.evidence.session), { shown: from, read: from, reached });
+    return verdict.kind === 'refused' ? verdict : { ...verdict, isDerived: true, knows: undefined };
+  }
+
+  /** What no save from memory may do to others' unfinished work, whatever it was made from. */
+  private harmTo(finished: Base): Refused | undefined {
+    const { unread, bases } = this.evidence;
+    const comparison = this.against(finished);
+    const isUnread = (change: Change): boolean =>
+      change.steps.some(
+        ({ tick, holders }) => tick <= (bases[0] ?? tick) && holders.some((name) => unread.includes(name)),
+      );
+    const lacking = finished.changes.filter(
+      (change) => isUnread(change) && !comparison.holds(change) && !comparison.holdsInAnotherForm(change),
+    );
+    const unseen = lacking.filter((change) => !this.isReconsidered(change, comparison));
+    if (unseen.length > 0) return this.refuse('unread', unseen, undefined, comparison);
+
+    const old = countsOf([...this.past.weave.formerLines(), ...this.past.currentLines]);
+    if ([...countsOf(this.text.lines)].some(([line, count]) => count > (old.get(line) ?? 0))) return undefined;
+    const reverted = finished.changes.filter((change) => comparison.putsBack(change));
+    return reverted.length > 0 ? this.refuse('revert', reverted) : undefined;
+  }
+
+  private fromMemory(): Verdict {
+    const { bases } = this.evidence;
+    if (bases.length === 0) return { kind: 'stands', isDerived: false };
+    const base = this.nearest(bases);
+    if (!base) return this.refuse('clash', [], NOT_KEPT);
+    const verdict = this.reconcile(base, this.evidence);
+    if (verdict.kind === 'refused' || !this.isRepeat()) return verdict;
+
+    // Being nearest to a newer base would let it replace what others changed before that.
+    const oldest = this.past.at(bases.find((tick) => this.past.has(tick)) as number, this.evidence.session);
+    const comparison = this.against(oldest);
+    const replaced = (oldest === base ? [] : oldest.changes).filter(
+      (change) => latest(change) <= base.tick && !comparison.holds(change) && !comparison.holdsInAnotherForm(change),
+    );
+    return replaced.length > 0 ? this.refuse('repeat', replaced) : verdict;
+  }
+
+  /** The older wins a tie, so that a clash on one line is refused. */
+  private nearest(ticks: readonly number[]): Base | undefined {
+    const bases = ticks.filter((tick) => this.past.has(tick)).map((tick) => this.past.at(tick, this.evidence.session));
+    if (bases.length < 2) return bases[0];
+    const distances = bases.map(({ tick, lines, hasOwnEdits }) => {
+      const texts = hasOwnEdits ? [lines, this.past.withAllEdits(tick, this.evidence.session)] : [lines];
+      return Math.min(...texts.map((text) => this.draft.distanceTo(text)));
+    });
+    return bases[distances.indexOf(Math.min(...distances))];
+  }
+
+  /** Sorts the changes beyond the base into those that the save has dealt with, and those to merge. */
+  private reconcile(base: Base, { shown, read, reached }: Pick<Evidence, 'shown' | 'read' | 'reached'>): Verdict {
+    const comparison = this.against(base);
+    // It has taken from a glance what has been changed since. That would pass for a line of its own.
+    const outdated = base.passing.filter(
+      ({ text, origin }) => origin.tick <= Math.max(read, reached) && comparison.revives(text),
+    );
+    if (outdated.length > 0) {
+      const authors = outdated.flatMap(({ end }) => end.authors).filter((name) => name !== this.evidence.session);
+      if (authors.length > 0) return refusedWhole('clash', authors, 'it still has lines that were changed then');
+    }
+    const [missing, doubtful, reformed, replaced]: [Change[], Change[], Change[], Change[]] = [[], [], [], []];
+    for (const whole of base.changes) {
+      // Unless it has been read, the same change in the save is a second one, as of a counter.
+      const isRead = latest(whole) <= Math.max(read, reached);
+      if (isRead && comparison.holds(whole)) continue;
+      const change = latest(whole) <= reached ? unreadEnd(whole, comparison) : whole;
+      // Appends that came while the file was open are merged back, unless the save's own lines there may be made from them.
+      const mayBeSeen = earliest(change) <= shown || (earliest(change) <= reached && comparison.writesOver(change));
+      const mayBeHeld = earliest(change) <= Math.max(read, reached) && comparison.holdsMuchOf(change);
+      if (isRead && comparison.holdsInAnotherForm(change)) reformed.push(change);
+      else if (isRead && this.isReconsidered(change, comparison)) replaced.push(change);
+      else if (latest(change) <= shown && comparison.buildsOn(change)) replaced.push(change);
+      else if (mayBeSeen || mayBeHeld) doubtful.push(change);
+      else missing.push(change);
+    }
+
+    // A save that lacks one change cannot be trusted to have moved another: it may only have the same line elsewhere.
+    if (missing.length > 0) doubtful.push(...reformed.filter((change) => !comparison.replaces(change)));
+    // Among lines that repeat, some of the session's own may have been taken for the other's, and the base be wrong there.
+    if (base.hasOwnEdits) doubtful.push(...missing.filter((change) => comparison.fraysAt(change)));
+    if (doubtful.length > 0)
+      return this.refuse(
+        'doubt',
+        doubtful.sort((a, b) => a.at - b.at),
+        undefined,
+        comparison,
+      );
+
+    const dealtWith = [...reformed, ...replaced];
+    const isRetry = replaced.length > 0 && missing.length === 0 && this.evidence.reconsidered?.isByWriter;
+    if (replaced.length > 0 && !isRetry && this.isRepeat())
+      return this.refuse('repeat', dealtWith, undefined, comparison);
+    const knows = replaced.length > 0 && missing.length === 0 ? Math.max(...replaced.map(latest)) : undefined;
+    const verdict = missing.length > 0 ? this.merge(missing, base) : ({ kind: 'stands', isDerived: false } as const);
+    if (verdict.kind === 'refused') return verdict;
+    const result = verdict.kind === 'merged' ? splitLines(Buffer.from(verdict.content)).lines : this.text.lines;
+    const isSound = base.changes.length === 0 || comparison.addsUpTo(result, dealtWith);
+    const suspects = missing.length > 0 ? missing : base.changes;
+    return isSound
+      ? { ...verdict, knows }
+      : this.refuse('clash', suspects, 'a merge would drop or repeat lines that were moved', comparison);
+  }
+
+  private merge(missing: readonly Change[], { lines: baseLines, lentEnd }: Base): Verdict {
+    const { past, content, evidence } = this;
+    const { lines, changes } = takenBack(past.currentLines, missing, baseLines);
+    const ours = { content, lentEnd: this.text.lentEnd, hunks: diffLines(lines, this.text.lines) };
+    const theirs = { content: past.current, lentEnd: past.lentEnd, hunks: changes };
+    const merge = mergeSides({ lines, lentEnd }, ours, theirs, evidence.path);
+    if (merge.kind === 'conflict') {
+      const clashing = merge.clashing.length > 0 ? merge.clashing : changes;
+      const clashed = merge.clashing.length > 0 || isBinary(content) ? clashing.map(rangeInFile) : [];
+      return { ...this.refuse('clash', clashing, merge.reason), clashed };
+    }
+    if (merge.content.equals(past.current)) return this.refuse('clash', changes, 'it would only take that change back');
+    const others = sharesOf(changes, evidence.session, merge.theirLines);
+    return { kind: 'merged', isDerived: false, content: merge.content, ownLines: merge.ourLines, others };
+  }
+
+  private isReconsidered(change: Change, comparison: Comparison): boolean {
+    const [first, last] = rangeInFile(change);
+    const { reconsidered, shown } = this.evidence;
+    if (!reconsidered || earliest(change) > reconsidered.tick || (!reconsidered.isByWriter && latest(change) > shown))
+      return false;
+    return reconsidered.lines.some(([from, to]) => from <= last && first <= to) && comparison.replaces(change);
+  }
+
+  /** One that was refused before it was complete is known by its beginning. */
+  private isRepeat(): boolean {
+    return this.evidence.refused.some(
+      ({ size, digest }) => fingerprintOf(this.content.subarray(0, size)).digest === digest,
+    );
+  }
+
+  private against(base: Base): Comparison {
+    const comparison = this.comparisons.get(base) ?? new Comparison(this.draft, base.lines);
+    this.comparisons.set(base, comparison);
+    return comparison;
+  }
+
+  private refuse(cause: Cause, changes: readonly Change[], detail?: string, comparison?: Comparison): Refused {
+    const clashed = changes.filter((change) => comparison?.replaces(change)).map(rangeInFile);
+    return { kind: 'refused', cause, detail, others: sharesOf(changes, this.evidence.session), clashed };
+  }
+}
+
+/** Of the appends that a reader may have got, it got those up to the last one that its save holds. */
+function unreadEnd(change: Change, comparison: Comparison): Change {
+  const lacked = comparison.lackedEnd(change);
+  return change.from === change.to && lacked > 0
+    ? { ...change, at: change.at + change.lines.length - lacked, lines: change.lines.slice(-lacked) }
+    : change;
+}
+
+/** The file without these changes, and the changes as they lead from that text to the file. */
+function takenBack(
+  current: readonly string[],
+  missing: readonly Change[],
+  base: readonly string[],
+): { lines: string[]; changes: Change[] } {
+  const parts: (readonly string[])[] = [];
+  let [at, length] = [0, 0];
+  const changes = missing.map((change) => {
+    const from = length + change.at - at;
+    parts.push(current.slice(at, change.at), base.slice(change.from, change.to));
+    [at, length] = [change.at + change.lines.length, from + change.to - change.from];
+    return { ...change, from, to: length };
+  });
+  return { lines: parts.flat().concat(current.slice(at)), changes };
+}

@@ -1,0 +1,84 @@
+import { closeSync, openSync, readSync } from 'node:fs';
+import { type Step, Weave } from '../knowledge/weave.js';
+import { diffLines, type Hunk, splitLines } from '../text/line-diff.js';
+import type { KeptVersion, Source } from './job-types.js';
+import { Past } from './past.js';
+
+const MAX_REMEMBERED_BYTES = 8 * 1024 * 1024;
+const ENTRY_BYTES = 400;
+
+/** `undefined` if it was not kept. */
+export function load(source: Source): Buffer | undefined {
+  const content = Buffer.allocUnsafe(source.size);
+  if (content.length === 0) return content;
+  let fd: number | undefined;
+  try {
+    fd = typeof source.file === 'number' ? source.file : openSync(source.file, 'r');
+    return readSync(fd, content, 0, content.length, 0) === content.length ? content : undefined;
+  } catch {
+    return undefined;
+  } finally {
+    if (fd !== undefined && fd !== source.file) closeSync(fd);
+  }
+}
+
+/** Each save of a busy file weaves nearly the same versions as the last, so the differences between them are remembered. */
+const differences = new Map<string, { hunks: Hunk[]; lentEnd: string }>();
+let rememberedBytes = 0;
+let lastWoven: { key: string; past: Past } | undefined;
+
+const keyOf = ({ source, tick }: KeptVersion): string => `${source.file}:${source.size}:${tick}`;
+
+function differenceTo(
+  version: KeptVersion,
+  last: KeptVersion,
+  weave: Weave,
+): { hunks: Hunk[]; lentEnd: string } | undefined {
+  const key = `${keyOf(last)} ${keyOf(version)}`;
+  const content = differences.has(key) ? undefined : load(version.source);
+  if (!content) return differences.get(key);
+  const { lines, lentEnd } = splitLines(content);
+  const hunks = diffLines(
+    weave.current.map(({ text }) => text),
+    lines,
+  );
+  // A line keeps the whole text that it was cut from alive.
+  const difference = { hunks: structuredClone(hunks), lentEnd };
+  if (rememberedBytes > MAX_REMEMBERED_BYTES) {
+    differences.clear();
+    rememberedBytes = 0;
+  }
+  rememberedBytes += hunks.flatMap((hunk) => hunk.lines).reduce((sum, { length }) => sum + length, ENTRY_BYTES);
+  differences.set(key, difference);
+  return difference;
+}
+
+/** What a version that was not kept changed counts as the next one's, with the authors of both. Needs the last one. */
+export function loadPast(versions: readonly KeptVersion[]): Past | undefined {
+  const key = versions.map((version) => `${keyOf(version)}:${version.holders}`).join();
+  if (lastWoven?.key === key) return lastWoven.past;
+  const current = load((versions.at(-1) as KeptVersion).source);
+  if (!current) return undefined;
+
+  const lentEnds = new Map<number, string>();
+  let woven: { weave: Weave; last: KeptVersion } | undefined;
+  let skipped: Step[] = [];
+  for (const version of versions) {
+    const difference = woven && differenceTo(version, woven.last, woven.weave);
+    const first = woven ? undefined : load(version.source);
+    if (first) {
+      const { lines, lentEnd } = splitLines(first);
+      woven = { weave: new Weave(lines), last: version };
+      lentEnds.set(version.tick, lentEnd);
+    } else if (woven && difference) {
+      const all = (list: 'authors' | 'holders'): string[] => [
+        ...new Set([...skipped, version].flatMap((step) => step[list])),
+      ];
+      woven.weave.apply({ tick: version.tick, authors: all('authors'), holders: all('holders') }, difference.hunks);
+      lentEnds.set(version.tick, difference.lentEnd);
+      [woven.last, skipped] = [version, []];
+    } else if (woven) skipped.push(version);
+  }
+  lastWoven = woven && { key, past: new Past(woven.weave, current, lentEnds) };
+  return lastWoven?.past;
+}

@@ -1,0 +1,70 @@
+import { isByOthers } from '../knowledge/file-record.js';
+import type { Change, Selection, Step, Weave } from '../knowledge/weave.js';
+
+/** A text that the session may have in mind, and the changes of others that the file has beyond it. */
+export interface Base extends Selection {
+  readonly tick: number;
+  readonly lentEnd: string;
+  /** Whether it is pieced together, and no text that the file ever had. */
+  readonly hasOwnEdits: boolean;
+}
+
+/** A file's versions as far as they are kept, woven into one. */
+export class Past {
+  readonly currentLines: readonly string[];
+  private readonly bases = new Map<string, Base>();
+
+  constructor(
+    readonly weave: Weave,
+    readonly current: Buffer,
+    /** For each version that is woven in, oldest first. */
+    private readonly lentEnds: ReadonlyMap<number, string>,
+  ) {
+    this.currentLines = weave.current.map(({ text }) => text);
+  }
+
+  get lentEnd(): string {
+    return [...this.lentEnds.values()].at(-1) ?? '';
+  }
+
+  has(tick: number): boolean {
+    return this.lentEnds.has(tick);
+  }
+
+  /** That version, with the session's own edits since. */
+  at(tick: number, session: string): Base {
+    const key = `${tick} ${session}`;
+    const isOwn = (step: Step): boolean => !isByOthers(step, session);
+    const base = this.bases.get(key) ?? {
+      tick,
+      hasOwnEdits: this.weave.steps.some((step) => step.tick > tick && isOwn(step)),
+      lentEnd: this.lentEnds.get(tick) ?? '',
+      ...this.weave.select((step) => (step.tick <= tick ? 'yes' : isOwn(step) ? 'if it can' : 'no')),
+    };
+    this.bases.set(key, base);
+    return base;
+  }
+
+  /** The lines of that version with all of the session's edits since, even those to lines that it lacks. */
+  withAllEdits(tick: number, session: string): string[] {
+    return this.weave.select((step) => (step.tick <= tick || !isByOthers(step, session) ? 'yes' : 'no')).lines;
+  }
+
+  /** The file without these sessions' unfinished work. */
+  without(sessions: readonly string[]): Base {
+    const isHeld = ({ holders }: Step): boolean => holders.some((holder) => sessions.includes(holder));
+    const { lines, changes } = this.weave.select((step) => (isHeld(step) ? 'no' : 'if it can'));
+    // Lines that somebody else has rewritten since are no longer that work.
+    const isStillTheirs = ({ at, lines: added }: Change): boolean =>
+      added.length === 0 ||
+      this.weave.current.slice(at, at + added.length).some(({ origin }) => origin && isHeld(origin));
+    return {
+      tick: 0,
+      lentEnd: this.lentEnd,
+      lines,
+      changes: changes.filter(isStillTheirs),
+      passing: [],
+      hasOwnEdits: true,
+    };
+  }
+}

@@ -1,0 +1,67 @@
+import { describeLines } from '../common/notice-text.js';
+import type { Untold } from '../knowledge/file-record.js';
+import { MIB } from '../policy/settings.js';
+import type { Session } from '../sessions/session.js';
+import type { LineRange } from '../text/line-range.js';
+import type { SaveContext } from './context.js';
+import { keptVersions } from './kept-versions.js';
+import { othersWorkIn } from './unread-work.js';
+
+// Whoever loses lines to another session is told.
+
+function tell(
+  { recorder }: SaveContext,
+  loser: string,
+  taker: string,
+  path: string,
+  what: string,
+  lines?: readonly LineRange[],
+): void {
+  const next = 'check the file; `writefence history` lists the version with your lines';
+  recorder.tell(loser, { kind: 'notice', path, other: taker, lines, reason: `${taker} ${what}`, next });
+}
+
+/** Whether a change of the session's may cost others unfinished lines. */
+export function endangersWork(context: SaveContext, session: Session, path: string): boolean {
+  return othersWorkIn(context, session, path).length > 0 && !context.isIgnored(path);
+}
+
+export function tellOfDeletion(context: SaveContext, session: Session, path: string): void {
+  if (!endangersWork(context, session, path)) return;
+  for (const mark of othersWorkIn(context, session, path))
+    tell(context, mark.session.name, session.name, path, 'deleted the file with your uncommitted change');
+}
+
+/** Finds out what a save has taken from whom. Until that is done the knowledge has it as untold, for a new daemon to do. */
+export function tellOfLosses(context: SaveContext, path: string, { tick, since }: Untold): void {
+  const { files, store, tree, settings } = context;
+  const file = files.find(path);
+  const earlier = file.versions.filter((version) => version.tick < tick);
+  const { content, authors: [taker = ''] = [] } = file.versions.find((version) => version.tick === tick) ?? {};
+  const holders = new Set(earlier.flatMap((version) => version.holders).filter((holder) => holder !== taker));
+  // The file may be renamed meanwhile, and then its record goes along.
+  const done = (): void => {
+    const now =
+      files.find(path) === file ? path : [...files.knowledge.filesInUse()].find(([, each]) => each === file)?.[0];
+    if (now !== undefined) files.learn({ is: 'told', path: now, tick });
+  };
+  const before = earlier.findLast((version) => version.content)?.content;
+  if (!content || !before || Math.max(before.size, content.size) > settings.limits.mergeMiB * MIB) {
+    for (const holder of before ? holders : [])
+      tell(context, holder, taker, path, 'replaced the file with your uncommitted change');
+    done();
+    return;
+  }
+  const after = (store.has(content) ? undefined : tree.read(path, content.size)) ?? {
+    file: store.fileOf(content),
+    size: content.size,
+  };
+  const job = context.comparer.losses({ versions: keptVersions(store, earlier), after, session: taker, since });
+  const told = job.then((losses) => {
+    for (const { author, lines, isReformed } of losses) {
+      const whose = `your ${holders.has(author) ? 'uncommitted ' : ''}${describeLines(lines)}`;
+      tell(context, author, taker, path, `${isReformed ? 'moved, reformatted or ticked' : 'replaced'} ${whose}`, lines);
+    }
+  });
+  context.background('looking for replaced lines', told.finally(done));
+}

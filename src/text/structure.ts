@@ -1,0 +1,69 @@
+import { visit } from 'jsonc-parser';
+
+const JSON_LINES = /\.(?:jsonl|ndjson|log)$/i;
+const SETTINGS = /(?:\.(?:ya?ml|toml|ini|cfg|properties)|(?:^|\/)\.env(?:\.[^/]*)?)$/i;
+
+/** What a merge has broken that was whole on both of its sides, if anything. */
+export function findDamage(path: string, sides: readonly [Buffer, Buffer], merged: Buffer): string | undefined {
+  const textOf = (content: Buffer): string => new TextDecoder().decode(content);
+  const isWorse = (faults: (text: string) => number): boolean => {
+    const before = sides.map((side) => faults(textOf(side)));
+    return before.every(Number.isFinite) && faults(textOf(merged)) > Math.max(...before);
+  };
+  if (SETTINGS.test(path)) return isWorse(doubledSettings) ? 'a merge would set one key twice' : undefined;
+  if (JSON_LINES.test(path) || !sides.every(mayBeJson)) return undefined;
+  // Settings files often have comments and trailing commas, and most other JSON must not get any.
+  const damaged = [true, false].some((isStrict) => isWorse((text) => doubledJsonKeys(text, isStrict)));
+  return damaged ? 'a merge would make the JSON invalid, or have one key twice' : undefined;
+}
+
+function mayBeJson(content: Buffer): boolean {
+  return /[\]}]\s*$/.test(content.toString('latin1', Math.max(0, content.length - 256)));
+}
+
+const INVALID = Symbol();
+
+/** Infinite for a text that is no JSON. */
+function doubledJsonKeys(text: string, isStrict: boolean): number {
+  const objects: Set<string>[] = [];
+  let doubled = 0;
+  const visitor = {
+    onObjectBegin: () => void objects.push(new Set()),
+    onObjectEnd: () => void objects.pop(),
+    onObjectProperty(key: string) {
+      if (objects.at(-1)?.has(key)) doubled++;
+      objects.at(-1)?.add(key);
+    },
+    onError() {
+      throw INVALID;
+    },
+  };
+  try {
+    visit(text, visitor, { disallowComments: isStrict, allowTrailingComma: !isStrict });
+    return doubled;
+  } catch (error) {
+    if (error === INVALID) return Number.POSITIVE_INFINITY;
+    throw error;
+  }
+}
+
+/** For the formats of `key: value` or `key = value`, in which a section, an indent or a list item opens a scope. */
+function doubledSettings(text: string): number {
+  const sections = new Set<string>();
+  let scopes: { indent: number; keys: Set<string> }[] = [];
+  let doubled = 0;
+  for (const line of text.split('\n')) {
+    const [, lead = '', key] = /^([\s-]*)(?:export )?["']?([\w./@-]+)["']?\s*[:=]/.exec(line) ?? [];
+    if (/^\[\w.*\]\s*$/.test(line) && sections.has(line)) doubled++;
+    if (/^(?:\[|---)/.test(line)) {
+      sections.add(line);
+      scopes = [];
+    }
+    if (key === undefined) continue;
+    scopes = scopes.filter(({ indent }) => indent < lead.length || (indent === lead.length && !lead.includes('-')));
+    if (scopes.at(-1)?.indent !== lead.length) scopes.push({ indent: lead.length, keys: new Set() });
+    if (scopes.at(-1)?.keys.has(key)) doubled++;
+    scopes.at(-1)?.keys.add(key);
+  }
+  return doubled;
+}
