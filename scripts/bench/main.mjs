@@ -1,8 +1,9 @@
 import { cpus, release } from 'node:os';
 import { Command, InvalidArgumentError, Option } from 'commander';
-import { withWorkspace } from '../lib/workspace.mjs';
+import { PROJECT, withWorkspace } from '../lib/workspace.mjs';
 import { measureCommit, measureLoop } from './commits.mjs';
 import { FILESYSTEMS } from './filesystems.mjs';
+import { measureHistory } from './history.mjs';
 import { LOADS, measureLoads } from './loads.mjs';
 import { measureMerge } from './merge.mjs';
 import { measureScale } from './scale.mjs';
@@ -14,6 +15,7 @@ import { printFigures } from './tables.mjs';
 const PARTS = {
   loads: ['Loads', measureLoads],
   merge: ['Merging', measureMerge],
+  history: ['Real edits', measureHistory],
   commit: ['Committing', measureCommit],
   loop: ['A real loop', measureLoop],
   planning: ['Planning and auditing', async () => (await import('./planning.mjs')).measurePlanning()],
@@ -47,6 +49,8 @@ const program = new Command('npm run bench --')
   .addOption(someOf('--filesystems <names>', FILESYSTEMS, installed))
   .option('--rounds <count>', 'interleaved rounds, of which the median counts', positive, 5)
   .option('--size <fraction>', 'shrink the trees, to try the benchmark itself', positive, 1)
+  .option('--repositories <folders...>', 'the git repositories whose history is replayed', [PROJECT])
+  .option('--pairs <count>', 'how many pairs of changes to take from each, newest first', positive, 2000)
   .parse();
 const options = program.opts();
 const missing = options.filesystems.filter((name) => !installed.includes(name));

@@ -1,5 +1,7 @@
+import { Gists } from '../text/gists.js';
 import { countsOf, diffLines, grows, type Hunk, hunksAround, overlaps } from '../text/line-diff.js';
 import { gistOf, wordsOf } from '../text/words.js';
+import type { Draft } from './draft.js';
 
 /** By gist, how many more times the text has a line than the base has. */
 function gainsOver(base: ReadonlyMap<string, number>, text: readonly string[]): Map<string, number> {
@@ -12,94 +14,12 @@ function gainsOver(base: ReadonlyMap<string, number>, text: readonly string[]): 
   return gains;
 }
 
-/** A text by what its lines say. */
-class Gists {
-  private readonly counts: Map<string, number>;
-  private readonly stream: string;
-  /** Where a line starts in the stream. */
-  private readonly starts = new Set([0]);
-
-  constructor(lines: readonly string[]) {
-    const gists = lines.map(gistOf).filter(Boolean);
-    this.counts = countsOf(gists);
-    this.stream = `${gists.join(' ')} `;
-    let at = 0;
-    for (const { length } of gists) {
-      at += length + 1;
-      this.starts.add(at);
-    }
-  }
-
-  count(gist: string): number {
-    return this.counts.get(gist) ?? 0;
-  }
-
-  /** The same, with the times that several lines in a row say it. */
-  countWrapped(gist: string): number {
-    let count = 0;
-    for (let at = this.stream.indexOf(`${gist} `); at >= 0; at = this.stream.indexOf(`${gist} `, at + 1)) {
-      if (this.starts.has(at) && this.starts.has(at + gist.length + 1)) count++;
-    }
-    return count;
-  }
-}
-
-/** A save beside the file that it would replace. Each part is worked out when it is first needed. */
-export class Draft {
-  private knownHunks: Hunk[] | undefined;
-  private knownGists: Gists | undefined;
-  private knownCounts: Map<string, number> | undefined;
-  private knownNewLines: Set<string> | undefined;
-
-  constructor(
-    readonly lines: readonly string[],
-    readonly current: readonly string[],
-  ) {}
-
-  /** From the file to the save. */
-  get hunks(): Hunk[] {
-    this.knownHunks ??= diffLines(this.current, this.lines);
-    return this.knownHunks;
-  }
-
-  /** Those that the file does not have. */
-  get newLines(): Set<string> {
-    if (!this.knownNewLines) {
-      this.knownNewLines = new Set(this.hunks.flatMap(({ lines }) => lines));
-      for (const line of this.current) this.knownNewLines.delete(line);
-    }
-    return this.knownNewLines;
-  }
-
-  get gists(): Gists {
-    this.knownGists ??= new Gists(this.lines);
-    return this.knownGists;
-  }
-
-  /**
-   * How many different lines one of the two texts has and the other lacks. One that both have in some form counts once.
-   * Repeats only break a tie, or two new functions would be near each other for their braces and blank lines.
-   */
-  distanceTo(text: readonly string[]): number {
-    this.knownCounts ??= countsOf(this.lines);
-    const [own, counts] = [this.knownCounts, countsOf(text)];
-    const lacking: string[] = [];
-    let repeats = 0;
-    for (const [line, count] of counts) {
-      if (own.has(line)) repeats += Math.abs((own.get(line) ?? 0) - count);
-      else lacking.push(line);
-    }
-    const added = this.lines.filter((line) => !counts.has(line));
-    const different = new Set([...lacking, ...added].map((line) => gistOf(line) || line));
-    return different.size + repeats / (repeats + 1);
-  }
-}
-
 /** Tells what a save has made of the changes that lead from one base to the file. */
 export class Comparison {
   private knownOwn: Hunk[] | undefined;
   private knownGists: Gists | undefined;
   private knownRevived: Set<string> | undefined;
+  private knownTouched: Set<string> | undefined;
 
   constructor(
     private readonly draft: Draft,
@@ -108,12 +28,9 @@ export class Comparison {
 
   /** It has the change as it stands. */
   holds(change: Hunk): boolean {
-    const { at, lines } = change;
-    const around = this.around(change);
-    if (around.some((hunk) => hunk.to > hunk.from && overlaps(hunk, at, at + lines.length)) && lines.length > 0)
-      return false;
     // A line of its own where lines were deleted may be an edit of those.
-    return !this.restores(change) && (lines.length > 0 || !around.some(grows));
+    const isThere = change.lines.length > 0 ? this.hasLinesOf(change) : !this.around(change).some(grows);
+    return isThere && !this.restores(change) && !this.ignores(change);
   }
 
   /** It has the same words: moved, reformatted or ticked. */
@@ -133,11 +50,21 @@ export class Comparison {
     });
   }
 
+  /** For a change that it holds elsewhere: the lines are no common ones, and no part of a new passage. */
+  movesPlainly(change: Hunk): boolean {
+    const telling = new Set(this.tellingOf(change));
+    const isNewPassage = (gists: readonly string[]): boolean =>
+      gists.some((gist) => telling.has(gist)) && gists.some((gist) => this.revived.has(gist));
+    return telling.size > 0 && !this.draft.hunks.some(({ lines }) => isNewPassage(lines.map(gistOf)));
+  }
+
   /** It has rewritten lines that the change rewrote, with every word that the change brought and none that it took. */
   buildsOn(change: Hunk): boolean {
     const { at, lines } = change;
     const around = this.around(change);
-    if (change.from === change.to || this.restores(change)) return false;
+    if (change.from === change.to) return false;
+    // A stale text cannot have both the old lines and the new.
+    if (this.restores(change)) return this.tellingOf(change).length > 0 && this.hasLinesOf(change);
     const added = new Set(lines.flatMap(wordsOf));
     const removed = new Set(this.removedBy(change).flatMap(wordsOf));
     const staying = lines.filter((_, index) => !around.some((hunk) => overlaps(hunk, at + index, at + index + 1)));
@@ -149,17 +76,19 @@ export class Comparison {
 
   /** It has, anywhere, at least half of the lines that only the change has. */
   holdsMuchOf(change: Hunk): boolean {
-    const telling = change.lines.map(gistOf).filter((gist) => gist !== '' && this.baseGists.count(gist) === 0);
+    const telling = this.tellingOf(change);
     return (
       telling.length > 0 && 2 * telling.filter((gist) => this.draft.gists.count(gist) > 0).length >= telling.length
     );
   }
 
-  /** How many of the change's last lines it lacks, if it has all those before them. */
-  lackedEnd({ at, lines }: Hunk): number {
+  /** How many of the change's last lines it lacks, if it plainly has all those before them. */
+  lackedEnd(change: Hunk): number {
+    const { at, lines } = change;
     const end = at + lines.length;
     const [hunk, other] = hunksAround(this.draft.hunks, at, end).filter((each) => overlaps(each, at, end));
-    return hunk && !other && hunk.to >= end ? end - Math.max(at, hunk.from) : 0;
+    const held = hunk && !other && hunk.to >= end ? lines.slice(0, Math.max(0, hunk.from - at)) : [];
+    return this.tellingOf({ ...change, lines: held }).length > 0 ? lines.length - held.length : 0;
   }
 
   /** It has lines of its own at the change's place. */
@@ -221,10 +150,20 @@ export class Comparison {
     return this.revived.has(gist) && this.baseGists.count(gist) === 0;
   }
 
+  /** The size of the diff from the base. */
+  get editedLines(): number {
+    return this.own.reduce((sum, { from, to, lines }) => sum + Math.max(to - from, lines.length), 0);
+  }
+
   /** From the base to the save. */
   get own(): Hunk[] {
     this.knownOwn ??= diffLines(this.base, this.draft.lines);
     return this.knownOwn;
+  }
+
+  /** What the change says that the base says nowhere. */
+  private tellingOf({ lines }: Hunk): string[] {
+    return lines.map(gistOf).filter((gist) => gist !== '' && this.baseGists.count(gist) === 0);
   }
 
   private get baseGists(): Gists {
@@ -246,8 +185,20 @@ export class Comparison {
     return hunksAround(this.draft.hunks, at, at + lines.length);
   }
 
+  private hasLinesOf(change: Hunk): boolean {
+    const { at, lines } = change;
+    return !this.around(change).some((hunk) => hunk.to > hunk.from && overlaps(hunk, at, at + lines.length));
+  }
+
   private removedBy({ from, to }: Hunk): string[] {
     return this.base.slice(from, to);
+  }
+
+  /** It leaves the base as it is at that place, and those lines alone. A diff from the file may tell a swap otherwise. */
+  private ignores(change: Hunk): boolean {
+    if (hunksAround(this.own, change.from, change.to).length > 0) return false;
+    this.knownTouched ??= new Set(this.own.flatMap((hunk) => [...hunk.lines, ...this.removedBy(hunk)]));
+    return ![...change.lines, ...this.removedBy(change)].every((line) => this.knownTouched?.has(line));
   }
 
   /** It has a line that the change removed: at that place, or anywhere if the file no longer has its like. */

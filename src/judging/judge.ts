@@ -4,7 +4,8 @@ import type { Change } from '../knowledge/weave.js';
 import { isBinary } from '../text/binary.js';
 import { countsOf, diffLines, type Lines, splitLines } from '../text/line-diff.js';
 import { mergeSides } from '../text/merge.js';
-import { Comparison, Draft } from './comparison.js';
+import { Comparison } from './comparison.js';
+import { Draft } from './draft.js';
 import type { Base, Past } from './past.js';
 import { rangeInFile, sharesOf } from './shares.js';
 import { type Cause, type Derivation, type Evidence, type Refused, refusedWhole, type Verdict } from './verdict.js';
@@ -42,7 +43,16 @@ class Trial {
     const { derived, holders } = this.evidence;
     const finished = holders.length > 0 ? this.past.without(holders) : undefined;
     if (derived && !this.putsBack(derived, finished)) return this.asDerived(derived);
-    return (finished && this.harmTo(finished)) ?? this.fromMemory();
+    const harm = finished && this.harmTo(finished);
+    if (harm && (harm.cause !== 'revert' || this.past.hasHad(this.text.lines))) return harm;
+    // One that deletes or moves lines adds nothing either, yet is an edit, and may be merged like any other.
+    const verdict = this.fromMemory();
+    return harm && (verdict.kind !== 'merged' || this.isUndoneIn(verdict.content, finished)) ? harm : verdict;
+  }
+
+  private isUndoneIn(content: Uint8Array, { lines, changes }: Base): boolean {
+    const merged = new Comparison(new Draft(splitLines(Buffer.from(content)).lines, this.past.currentLines), lines);
+    return changes.some((change) => merged.putsBack(change));
   }
 
   /** A program that had just read the file would hardly put back exactly what another had changed. A stale text does. */
@@ -100,11 +110,11 @@ class Trial {
   private nearest(ticks: readonly number[]): Base | undefined {
     const bases = ticks.filter((tick) => this.past.has(tick)).map((tick) => this.past.at(tick, this.evidence.session));
     if (bases.length < 2) return bases[0];
-    const distances = bases.map(({ tick, lines, hasOwnEdits }) => {
+    const byLines = ({ tick, lines, hasOwnEdits }: Base): number => {
       const texts = hasOwnEdits ? [lines, this.past.withAllEdits(tick, this.evidence.session)] : [lines];
       return Math.min(...texts.map((text) => this.draft.distanceTo(text)));
-    });
-    return bases[distances.indexOf(Math.min(...distances))];
+    };
+    return least(least(bases, byLines), (base) => this.against(base).editedLines)[0];
   }
 
   /** Sorts the changes beyond the base into those that the save has dealt with, and those to merge. */
@@ -134,8 +144,12 @@ class Trial {
       else missing.push(change);
     }
 
-    // A save that lacks one change cannot be trusted to have moved another: it may only have the same line elsewhere.
-    if (missing.length > 0) doubtful.push(...reformed.filter((change) => !comparison.replaces(change)));
+    const end = base.changes.length === 0 ? this.past.changeOfEnd(base, this.evidence.session) : undefined;
+    if (end && this.text.lentEnd === base.lentEnd) (latest(end) <= shown ? doubtful : missing).push(end);
+
+    // What seems moved may only be the same line elsewhere, all the more in a save that lacks another change.
+    const isUnsure = (change: Change): boolean => missing.length > 0 || !comparison.movesPlainly(change);
+    doubtful.push(...reformed.filter((change) => !comparison.replaces(change) && isUnsure(change)));
     // Among lines that repeat, some of the session's own may have been taken for the other's, and the base be wrong there.
     if (base.hasOwnEdits) doubtful.push(...missing.filter((change) => comparison.fraysAt(change)));
     if (doubtful.length > 0)
@@ -202,6 +216,14 @@ class Trial {
     const clashed = changes.filter((change) => comparison?.replaces(change)).map(rangeInFile);
     return { kind: 'refused', cause, detail, others: sharesOf(changes, this.evidence.session), clashed };
   }
+}
+
+/** Those that measure least. */
+function least<T>(items: readonly T[], measure: (item: T) => number): readonly T[] {
+  if (items.length < 2) return items;
+  const values = items.map(measure);
+  const smallest = Math.min(...values);
+  return items.filter((_, index) => values[index] === smallest);
 }
 
 /** Of the appends that a reader may have got, it got those up to the last one that its save holds. */

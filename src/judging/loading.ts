@@ -2,7 +2,7 @@ import { closeSync, openSync, readSync } from 'node:fs';
 import { type Step, Weave } from '../knowledge/weave.js';
 import { diffLines, type Hunk, splitLines } from '../text/line-diff.js';
 import type { KeptVersion, Source } from './job-types.js';
-import { Past } from './past.js';
+import { Past, type Woven } from './past.js';
 
 const MAX_REMEMBERED_BYTES = 8 * 1024 * 1024;
 const ENTRY_BYTES = 400;
@@ -60,7 +60,7 @@ export function loadPast(versions: readonly KeptVersion[]): Past | undefined {
   const current = load((versions.at(-1) as KeptVersion).source);
   if (!current) return undefined;
 
-  const lentEnds = new Map<number, string>();
+  const included: Woven[] = [];
   let woven: { weave: Weave; last: KeptVersion } | undefined;
   let skipped: Step[] = [];
   for (const version of versions) {
@@ -69,16 +69,22 @@ export function loadPast(versions: readonly KeptVersion[]): Past | undefined {
     if (first) {
       const { lines, lentEnd } = splitLines(first);
       woven = { weave: new Weave(lines), last: version };
-      lentEnds.set(version.tick, lentEnd);
+      included.push({ tick: version.tick, authors: version.authors, holders: version.holders, lentEnd });
     } else if (woven && difference) {
       const all = (list: 'authors' | 'holders'): string[] => [
         ...new Set([...skipped, version].flatMap((step) => step[list])),
       ];
-      woven.weave.apply({ tick: version.tick, authors: all('authors'), holders: all('holders') }, difference.hunks);
-      lentEnds.set(version.tick, difference.lentEnd);
+      const step = {
+        tick: version.tick,
+        authors: all('authors'),
+        holders: all('holders'),
+        lentEnd: difference.lentEnd,
+      };
+      woven.weave.apply(step, difference.hunks);
+      included.push(step);
       [woven.last, skipped] = [version, []];
     } else if (woven) skipped.push(version);
   }
-  lastWoven = woven && { key, past: new Past(woven.weave, current, lentEnds) };
+  lastWoven = woven && { key, past: new Past(woven.weave, current, included) };
   return lastWoven?.past;
 }

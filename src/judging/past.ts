@@ -9,6 +9,11 @@ export interface Base extends Selection {
   readonly hasOwnEdits: boolean;
 }
 
+/** A version that is woven in. */
+export interface Woven extends Step {
+  readonly lentEnd: string;
+}
+
 /** A file's versions as far as they are kept, woven into one. */
 export class Past {
   readonly currentLines: readonly string[];
@@ -17,18 +22,34 @@ export class Past {
   constructor(
     readonly weave: Weave,
     readonly current: Buffer,
-    /** For each version that is woven in, oldest first. */
-    private readonly lentEnds: ReadonlyMap<number, string>,
+    /** Oldest first. */
+    private readonly versions: readonly Woven[],
   ) {
     this.currentLines = weave.current.map(({ text }) => text);
   }
 
   get lentEnd(): string {
-    return [...this.lentEnds.values()].at(-1) ?? '';
+    return this.versions.at(-1)?.lentEnd ?? '';
   }
 
   has(tick: number): boolean {
-    return this.lentEnds.has(tick);
+    return this.versions.some((version) => version.tick === tick);
+  }
+
+  /** Whether some version had exactly these lines. */
+  hasHad(lines: readonly string[]): boolean {
+    return this.versions.some(({ tick }) => {
+      const old = this.weave.select((step) => (step.tick <= tick ? 'yes' : 'no')).lines;
+      return old.length === lines.length && old.every((line, index) => line === lines[index]);
+    });
+  }
+
+  /** Set where another has added or removed the last newline since the base. Lines compare alike with and without it. */
+  changeOfEnd({ tick, lines, lentEnd }: Base, session: string): Change | undefined {
+    const differs = (text: { lentEnd: string }): boolean => (text.lentEnd === '') !== (this.lentEnd === '');
+    const step = this.versions[this.versions.findLastIndex(differs) + 1];
+    if (!differs({ lentEnd }) || !step || step.tick <= tick || !isByOthers(step, session)) return undefined;
+    return { from: lines.length, to: lines.length, at: this.currentLines.length, lines: [], steps: [step] };
   }
 
   /** That version, with the session's own edits since. */
@@ -38,7 +59,7 @@ export class Past {
     const base = this.bases.get(key) ?? {
       tick,
       hasOwnEdits: this.weave.steps.some((step) => step.tick > tick && isOwn(step)),
-      lentEnd: this.lentEnds.get(tick) ?? '',
+      lentEnd: this.versions.find((version) => version.tick === tick)?.lentEnd ?? '',
       ...this.weave.select((step) => (step.tick <= tick ? 'yes' : isOwn(step) ? 'if it can' : 'no')),
     };
     this.bases.set(key, base);

@@ -32,6 +32,7 @@ export class Handle implements OpenFile {
   /** Where its last read ended. */
   readTo = 0;
   displaced: OpenFile['displaced'];
+  overtaken: OpenFile['overtaken'];
   writer: HandleWriter | undefined;
   /** The session's count of revocations when it was last admitted. */
   admittedAt: number;

@@ -127,7 +127,7 @@ async function readSigns(
     if (session.traits.savesWhatItReads || askedAt - born <= YOUNG_PROCESS) return { source: own, isCertain: true };
     // What it had read under an earlier daemon is not known.
     const isCodemod = own.isFirst && born > context.files.knowledge.mountedAt && own.tick >= (view.shown.at(-1) ?? 0);
-    if (isCodemod) return { source: own, isCertain: false };
+    if (isCodemod && own.time >= view.savedAt) return { source: own, isCertain: false };
   }
   const [last] = reads;
   const isLoop = mayFeed(last) && last.time >= view.savedAt && askedAt - last.waited - view.savedAt < LOOP;

@@ -63,7 +63,7 @@ export class Reads {
     recorder.write(record);
   }
 
-  /** It reads a content that has just been replaced, and whose version is not known. */
+  /** It opens a file that has just lost this path, and whose version is no longer known. */
   noteOfReplaced({ session }: Actor, path: string): void {
     const { files } = this.context;
     const saver = files.find(path).lastAuthor;
@@ -77,11 +77,11 @@ export class Reads {
 
   /** A handle that only reads has got some bytes. After a rewrite, they may be the end of another text than it began with. */
   gotBytes(handle: OpenFile): void {
-    const { file, actor, version } = handle;
-    if (!version || file.path === undefined || this.saveOf(file)) return;
-    if (this.context.files.find(file.path).current.content?.blob === version.content?.blob) return;
-    handle.version = undefined;
-    this.noteOfReplaced(actor, file.path);
+    const { overtaken, actor } = handle;
+    if (!overtaken?.isOver) return;
+    handle.overtaken = undefined;
+    const { path, session: saver } = overtaken;
+    this.context.files.learn({ is: 'torn', path: handle.file.path ?? path, session: actor.session.name, saver });
   }
 
   /** A save may be waiting for this reader. */

@@ -49,6 +49,8 @@ export interface OpenFile {
   version: Version | undefined;
   /** Set when another session took its file's name away: the path, and who did it. */
   displaced: { readonly path: string; readonly by: string; readonly replaced: boolean } | undefined;
+  /** Another session's save that began to rewrite the file while this had it open to read. */
+  overtaken: { readonly path: string; readonly session: string; readonly isOver: boolean } | undefined;
 
   /** These change the backing file and keep `file` up to date. */
   writeAt(data: Buffer, offset: number): number;

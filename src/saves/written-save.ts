@@ -57,8 +57,10 @@ export class WrittenSave extends Save {
     this.record.before = plan.replacesOld ? plan.old : undefined;
     this.stillOpen();
     this.handles.add(handle);
-    for (const { actor, version } of handle.file.handles) {
-      if (version && actor.session.name !== this.session) this.watched().present(actor.session);
+    for (const reader of handle.file.handles) {
+      if (!reader.version || reader.actor.session.name === this.session) continue;
+      this.watched().present(reader.actor.session);
+      reader.overtaken = this;
     }
   }
 

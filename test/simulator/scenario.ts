@@ -32,7 +32,7 @@ const UPSETS = {
   async swapFolder(scene, mover) {
     const { world, folder, files, agents } = scene;
     await world.sleep(2.5);
-    const leftovers = world.list(folder).length !== files.length;
+    const leftovers = world.list(folder).sort().join() !== files.join();
     if (scene.isHasty || leftovers || agents.some((agent) => agent.editing)) return;
     await mover.mkdir('next');
     for (const file of files) await STYLES.truncate(mover, `next/${file}`, await look(mover, `${folder}/${file}`));

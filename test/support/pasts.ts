@@ -7,9 +7,11 @@ export function pastOf(first, ...changes) {
   const texts = [first, ...changes.map(([, text]) => text)].map((text) => Buffer.from(text));
   const split = texts.map(splitLines);
   const weave = new Weave(split[0].lines);
-  for (const [index, [author]] of changes.entries()) {
-    const step = { tick: index + 2, authors: [author], holders: [author] };
-    weave.apply(step, diffLines(split[index].lines, split[index + 1].lines));
-  }
-  return new Past(weave, texts.at(-1), new Map(split.map(({ lentEnd }, index) => [index + 1, lentEnd])));
+  const steps = split.map(({ lentEnd }, index) => {
+    const authors = changes[index - 1]?.slice(0, 1) ?? [];
+    return { tick: index + 1, authors, holders: authors, lentEnd };
+  });
+  for (const step of steps.slice(1))
+    weave.apply(step, diffLines(split[step.tick - 2].lines, split[step.tick - 1].lines));
+  return new Past(weave, texts.at(-1), steps);
 }
