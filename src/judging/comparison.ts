@@ -102,15 +102,16 @@ export class Comparison {
     return this.replaces(change) && (change.from < change.to || this.around(change).some(reachesIn));
   }
 
-  /** It has exactly what was there before the change. */
+  /** It has what was there before the change, or some of that which the file no longer has. */
   putsBack(change: Hunk): boolean {
     const added = new Set(change.lines.map(gistOf));
-    const isOld = (line: string, gist = gistOf(line)): boolean =>
-      this.draft.newLines.has(line) ||
-      this.revived.has(gist) ||
-      (!added.has(gist) && this.draft.gists.count(gist) >= this.baseGists.count(gist));
+    const isStillThere = (gist: string): boolean =>
+      !added.has(gist) && this.draft.gists.count(gist) >= this.baseGists.count(gist);
     const telling = this.removedBy(change).filter((line) => gistOf(line) !== '');
-    const isBack = !this.replaces(change) || (telling.length > 0 && telling.every((line) => isOld(line)));
+    const isBack =
+      !this.replaces(change) ||
+      telling.some((line) => this.isRevived(line)) ||
+      (telling.length > 0 && telling.map(gistOf).every(isStillThere));
     return !this.holds(change) && isBack && !this.holdsInAnotherForm(change);
   }
 
@@ -207,7 +208,11 @@ export class Comparison {
     const telling = removed.filter((line) => gistOf(line) !== '');
     const nearby = new Set(this.around(change).flatMap(({ lines }) => lines));
     if ((telling.length > 0 ? telling : removed).some((line) => nearby.has(line))) return true;
-    return telling.some((line) => this.draft.newLines.has(line) || this.revived.has(gistOf(line)));
+    return telling.some((line) => this.isRevived(line));
+  }
+
+  private isRevived(line: string): boolean {
+    return this.draft.newLines.has(line) || this.revived.has(gistOf(line));
   }
 
   /** The gists that it has and the file has not. */

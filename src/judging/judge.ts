@@ -140,7 +140,7 @@ class Trial {
       if (isRead && comparison.holdsInAnotherForm(change)) reformed.push(change);
       else if (isRead && this.isReconsidered(change, comparison)) replaced.push(change);
       else if (latest(change) <= shown && comparison.buildsOn(change)) replaced.push(change);
-      else if (mayBeSeen || mayBeHeld) doubtful.push(change);
+      else if (mayBeSeen || mayBeHeld || change.isMixed) doubtful.push(change);
       else missing.push(change);
     }
 

@@ -26,6 +26,8 @@ export interface Line {
 export interface Change extends Hunk {
   /** The steps left out that it is due to. */
   readonly steps: readonly Step[];
+  /** Whether some of its lines were written by a step that is not left out, in the place of lines that are. */
+  readonly isMixed?: boolean;
 }
 
 export interface Selection {
@@ -103,11 +105,12 @@ export class Weave {
       const edit = died ?? (isMissing(born) ? born : undefined);
       if (!edit || (run?.addedBy && (died || run.addedBy !== firstOf(edit).step))) endRun();
       if (edit) {
-        run ??= { from: lines.length, at, added: [], steps: new Set(), addedBy: undefined };
+        run ??= { from: lines.length, at, added: [], steps: new Set(), addedBy: undefined, isMixed: false };
         for (const step of missingSteps(edit)) run.steps.add(step);
       }
       if (run && edit && !died) {
         if (origin && includes(origin) === 'no') run.steps.add(origin);
+        run.isMixed ||= origin !== undefined && includes(origin) === 'if it can';
         run.added.push(text);
         run.addedBy = firstOf(edit).step;
       } else lines.push(text);
@@ -125,16 +128,18 @@ interface Run {
   readonly added: string[];
   readonly steps: Set<Step>;
   addedBy: Step | undefined;
+  isMixed: boolean;
 }
 
 /** A line that was removed and written again is no change. */
-function changesOf({ from, at, added, steps }: Run, removed: readonly string[]): Change[] {
+function changesOf({ from, at, added, steps, isMixed }: Run, removed: readonly string[]): Change[] {
   const shifted = (hunk: Hunk): Change => ({
     from: from + hunk.from,
     to: from + hunk.to,
     at: at + hunk.at,
     lines: hunk.lines,
     steps: [...steps],
+    isMixed,
   });
   return diffLines(removed, added).map(shifted);
 }

@@ -62,6 +62,11 @@ export class Agent {
     this.scene.reads.push({ start, end: world.clock.time, session: this.name, file, action, result });
   }
 
+  /** Whatever it saves after its own read is taken to be made from that. */
+  private get isYoungScript() {
+    return this.program !== 'codex' && this.scene.world.clock.time - this.process.born < 3.1;
+  }
+
   private async read(file, path, itself) {
     const { format, world } = this.scene;
     if (itself) this.ownReads.set(file, (this.ownReads.get(file) ?? 0) + 1);
@@ -76,7 +81,7 @@ export class Agent {
     this.waitedInVain[world.clock.time - start > 0.9 ? 'add' : 'delete'](file);
     // A model that got half a file would see that, and read it again.
     if (entries?.some(({ name }) => name === 'last')) this.memory.set(file, entries);
-    else if (entries) await this.saveHalf(file, path, entries, world.random(2) === 0);
+    else if (entries && !this.isYoungScript) await this.saveHalf(file, path, entries, world.random(2) === 0);
   }
 
   /** Unless it does not. Then the save must be refused, or keep all that it missed. */
@@ -110,9 +115,8 @@ export class Agent {
     const glance = action === 'patch' || (action === 'write' && world.random(3) > 0);
     if (glance) this.ownReads.set(file, (this.ownReads.get(file) ?? 0) + 1);
     // The rules take these for saves that were made from what had just been read.
-    const isYoung = world.clock.time - this.process.born < 3.1;
     const seemsDerived =
-      this.program !== 'codex' && (isYoung || this.ownReads.get(file) === 1 || this.refused.has(file));
+      this.isYoungScript || (this.program !== 'codex' && (this.ownReads.get(file) === 1 || this.refused.has(file)));
     // Having made the same edit as another, it is nearer to a version with that one's work, which a grep may have shown.
     const touched = (own) => oracle.edits.filter((edit) => edit.file === file && (edit.session === this.name) === own);
     const targets = [target.name, ...touched(true).map((edit) => edit.target)];
@@ -120,12 +124,15 @@ export class Agent {
       this.grepped.has(file) && touched(false).some((edit) => edit.target && targets.includes(edit.target));
     // A stalled save that it read may have been merged since. A grep then passes for reading the file anew.
     const isTorn = action === 'write' && this.waitedInVain.has(file) && this.grepped.has(file);
+    // Its last read passed for a glance, so what a grep has found since is the nearest that it may have seen.
+    const isMisread = this.readAt.get(file) === Infinity && this.grepped.has(file);
     const mayStand =
-      action === 'write' && (seemsDerived || echoes || isTorn || (isHasty && (this.program !== 'codex' || !glance)));
+      action === 'write' &&
+      (seemsDerived || echoes || isTorn || isMisread || (isHasty && (this.program !== 'codex' || !glance)));
     // What a save removes is merged back if it was appended during the read, or if that read passed for a glance.
     if (world.clock.time - this.readAt.get(file) < 1.1) this.readAt.set(file, Infinity);
     const isRash = this.readAt.get(file) === Infinity || (kind === 'remove' && this.lateEntries.includes(removes));
-    const isCertain = mayStand && isYoung && this.program !== 'codex';
+    const isCertain = mayStand && this.isYoungScript;
     const isDone = await this.attempt(
       file,
       {
