@@ -1,5 +1,6 @@
 import { createHash } from 'node:crypto';
 import type { Fingerprint } from '../knowledge/facts.js';
+import { isByOthers } from '../knowledge/file-record.js';
 import type { Change } from '../knowledge/weave.js';
 import { isBinary } from '../text/binary.js';
 import { countsOf, diffLines, type Lines, splitLines } from '../text/line-diff.js';
@@ -58,9 +59,13 @@ class Trial {
   /** A program that had just read the file would hardly put back exactly what another had changed. A stale text does. */
   private putsBack({ from }: Derivation, finished: Base | undefined): boolean {
     const older = this.nearest(this.evidence.bases.filter((tick) => tick < from));
-    return [older, finished].some((base) =>
-      base?.changes.some((change) => latest(change) <= from && this.against(base).putsBack(change)),
-    );
+    const isUndone = (base: Base): boolean =>
+      base.changes.some((change) => latest(change) <= from && this.against(base).putsBack(change)) ||
+      base.passing.some(
+        ({ text, end }) =>
+          end.tick <= from && isByOthers(end, this.evidence.session) && this.against(base).revives(text),
+      );
+    return [older, finished].some((base) => base && isUndone(base));
   }
 
   private asDerived({ from, reached }: Derivation): Verdict {

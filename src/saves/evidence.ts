@@ -65,7 +65,7 @@ export async function findOrigin(
   reads.sort((a, b) => b.time - a.time);
   const own = reads.find(({ reader }) => reader.process.pid === scribe?.process.pid);
   const child = reads.find(({ reader, time }) => reader.process.parent === scribe?.process.pid && isRecent(time));
-  const signs = scribe && (await readSigns(context, session, view, scribe, { reads, own, child }));
+  const signs = scribe && (await readSigns(context, session, file, view, scribe, { reads, own, child }));
   // An agent that looks for itself, or has been refused, writes what its model says.
   const writesFromMemory = isByAgent && ((own && isRecent(own.time)) || view.refusals);
   const source = writesFromMemory ? undefined : signs?.source;
@@ -114,6 +114,7 @@ export async function findOrigin(
 async function readSigns(
   context: SaveContext,
   session: Session,
+  file: KnownFile,
   view: View,
   scribe: Scribe,
   { reads, own, child }: { reads: readonly Read[]; own: Read | undefined; child: Read | undefined },
@@ -127,7 +128,8 @@ async function readSigns(
     if (session.traits.savesWhatItReads || askedAt - born <= YOUNG_PROCESS) return { source: own, isCertain: true };
     // What it had read under an earlier daemon is not known.
     const isCodemod = own.isFirst && born > context.files.knowledge.mountedAt && own.tick >= (view.shown.at(-1) ?? 0);
-    if (isCodemod && own.time >= view.savedAt) return { source: own, isCertain: false };
+    const hasSavedSince = file.versions.some(({ tick, authors }) => tick > own.tick && authors.includes(session.name));
+    if (isCodemod && !hasSavedSince) return { source: own, isCertain: false };
   }
   const [last] = reads;
   const isLoop = mayFeed(last) && last.time >= view.savedAt && askedAt - last.waited - view.savedAt < LOOP;

@@ -78,7 +78,7 @@ export class Agent {
       .map(({ adds }) => adds)
       .concat(this.lateEntries);
     this.readAt.set(file, world.clock.time);
-    this.waitedInVain[world.clock.time - start > 0.9 ? 'add' : 'delete'](file);
+    this.waitedInVain[world.clock.time - start > 0.3 ? 'add' : 'delete'](file);
     // A model that got half a file would see that, and read it again.
     if (entries?.some(({ name }) => name === 'last')) this.memory.set(file, entries);
     else if (entries && !this.isYoungScript) await this.saveHalf(file, path, entries, world.random(2) === 0);
@@ -121,7 +121,8 @@ export class Agent {
     const touched = (own) => oracle.edits.filter((edit) => edit.file === file && (edit.session === this.name) === own);
     const targets = [target.name, ...touched(true).map((edit) => edit.target)];
     const echoes =
-      this.grepped.has(file) && touched(false).some((edit) => edit.target && targets.includes(edit.target));
+      (this.grepped.has(file) || (glance && this.program !== 'codex')) &&
+      touched(false).some((edit) => edit.target && targets.includes(edit.target));
     // A stalled save that it read may have been merged since. A grep then passes for reading the file anew.
     const isTorn = action === 'write' && this.waitedInVain.has(file) && this.grepped.has(file);
     // Its last read passed for a glance, so what a grep has found since is the nearest that it may have seen.
@@ -177,6 +178,9 @@ export class Agent {
     // An unlink and a create that lie over a second apart are no longer one save.
     const isSplit = (edit.style === 'install' || edit.style === 'setAside') && edit.end - edit.start > 1;
     if (isSplit) Object.assign(edit, { mayStand: true, isCertain: true, mayPutBack: true });
+    // A glance that long before the save passes for a read.
+    if (edit.glance && edit.end - edit.start > 1 && this.waitedInVain.has(file))
+      Object.assign(edit, { mayStand: true, isTorn: true, mayPutBack: true });
     // A shell does not hear of a refusal at the close, or of the daemon's death. Its session does.
     if (edit.style === 'lineByLine') await world.sleep(world.daemon.isDead || daemon !== world.daemon ? 3 : 0.2);
     edit.left = world.read(this.scene.pathOf(file));
