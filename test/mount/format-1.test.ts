@@ -1,4 +1,4 @@
-import { readFileSync } from 'node:fs';
+import { readFileSync, writeFileSync } from 'node:fs';
 import { join } from 'node:path';
 import { fileURLToPath } from 'node:url';
 import { describe, expect, test } from 'vitest';
@@ -18,7 +18,15 @@ async function unpack(how) {
   const dir = findings.find(({ check }) => check === 'state folder').detail;
   const archive = fileURLToPath(new URL(`../fixtures/format-1-${how}.tar.gz`, import.meta.url));
   succeeded(await tree.sh(`cd .. && tar xzf '${archive}' && mkdir -p '${dir}' && mv -T folder '${dir}'`));
+  if (how === 'killed') makeRecent(stateFolderAt(dir));
   return { tree, dir, printed: (name) => readFileSync(join(tree.base, name), 'utf8') };
+}
+
+/** Sessions do not outlive a reboot, and a save is put back only if its file has not changed long after. */
+function makeRecent({ sessions, journal }) {
+  const edit = (file, from, to) => writeFileSync(file, readFileSync(file, 'latin1').replace(from, to), 'latin1');
+  edit(sessions, /(?<="boot":")[^"]+/, readFileSync('/proc/sys/kernel/random/boot_id', 'latin1').trim());
+  edit(join(journal, '1'), /(?<="op":"write","path":"half","start":)\d{16}/g, `${Date.now()}000`);
 }
 
 describe.each(['unmounted', 'killed'])('what a daemon of format 1 left when it was %s', (how) => {

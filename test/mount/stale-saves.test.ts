@@ -244,8 +244,8 @@ test('no false alarms: fresh edits, formatters, regenerated output and work alon
     }
   }
   succeeded(await a.sh(`python3 -c "t = open('f').read(); open('f', 'w').write(t.upper())"`));
-  succeeded(await b.sh('t=$(cat f); echo "${t,,}" > f'));
-  expect(tree.read('f')).toBe(text({ 2: current }));
+  succeeded(await b.sh('t=$(cat f); echo "${t//LINE/row}" > f'));
+  expect(tree.read('f')).toBe(text({ 2: current }).toUpperCase().replaceAll('LINE', 'row'));
   for (const n of [1, 2, 3]) for (const agent of [a, b]) succeeded(await agent.sh(`echo ${n}$RANDOM > gen.txt`));
   succeeded(await a.sh('echo 1 > own; cat own; echo 2 > own; echo 3 >> own; echo 1 > own; rm own; echo 4 > own'));
   await Promise.all([a.end(), b.end()]);
