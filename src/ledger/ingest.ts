@@ -66,10 +66,10 @@ function keepFacts(db: Connection, facts: readonly Fact[]): boolean {
 
 const isLedgerFailure = (error: unknown): boolean => /^SQLITE_(?!CONSTRAINT|MISMATCH)/.test(codeOf(error) ?? '');
 
-/** Gives the `seq` that the line used, or `undefined` if it is no entry. */
+/** A line is one entry or a list of them. Gives the last `seq` that it used, or `undefined` if it is neither. */
 function applyLine(line: string, apply: (entry: JournalEntry) => number): number | undefined {
   try {
-    return line === '' ? 0 : apply(JSON.parse(line));
+    return line === '' ? 0 : Math.max(...[JSON.parse(line)].flat().map(apply));
   } catch (error) {
     if (isLedgerFailure(error)) throw error;
     return undefined;
@@ -96,7 +96,7 @@ function entryWriter(db: Connection, facts: Fact[]): (entry: JournalEntry) => nu
       return entry.opened.record.seq;
     }
     if ('is' in entry) facts.push(entry);
-    else if ('notice' in entry || 'heard' in entry) putNotice(entry);
+    else if ('notice' in entry || 'heard' in entry || 'withdrawn' in entry) putNotice(entry);
     else if ('closed' in entry) closeSave.run(entry.closed);
     else if ('drop' in entry) dropRecord.run(entry.drop);
     else {

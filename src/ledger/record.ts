@@ -81,8 +81,12 @@ export interface ClosedSave {
   readonly notices?: readonly Omit<Notice, 'id' | 'time' | 'count'>[];
 }
 
-/** A notice, which `replaces` the one that it repeats; or word that a session has been handed all of its own. */
-export type NoticeEntry = { notice: Notice; replaces?: number | undefined } | { heard: string };
+export type NoticeEntry =
+  /** It `replaces` the one that it repeats. */
+  | { notice: Notice; replaces?: number | undefined }
+  /** The session has been handed all of its own. */
+  | { heard: string }
+  | { withdrawn: number };
 
 /** One line of the journal. A later line for the same `seq` replaces an earlier one. */
 export type JournalEntry =

@@ -11,6 +11,7 @@ export function noticeWriter(db: Connection): (entry: NoticeEntry) => void {
   const hear = db.prepare('UPDATE notices SET heard = 1 WHERE session = ?');
   return (entry) => {
     if ('heard' in entry) return void hear.run(entry.heard);
+    if ('withdrawn' in entry) return void drop.run(entry.withdrawn, 0);
     const { notice, replaces = 0 } = entry;
     drop.run(replaces, notice.id - MAX_STORED);
     put.run(notice.id, notice.session, JSON.stringify(notice));

@@ -80,7 +80,7 @@ export class FileWriter implements HandleWriter {
     const replacesOld = removal?.actor.process === actor.process;
     const review = removal && this.wantsFlush ? reviewAfterRemoval(context, actor, path) : undefined;
     this.join(new WrittenSave(context, path, handle, { old: removal?.removed, review, replacesOld, truncated: true }));
-    if (removal && replacesOld) context.recorder.note({ drop: removal.record.seq });
+    if (removal && replacesOld) context.removals.joinSave(removal);
     context.removals.end(path);
     // An appender must not hold the path.
     if (!this.wantsFlush) this.save?.finish();

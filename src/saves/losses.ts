@@ -1,5 +1,6 @@
 import { describeLines } from '../common/notice-text.js';
-import type { Untold } from '../knowledge/file-record.js';
+import type { Notice } from '../control/protocol.js';
+import { NONE, type Untold } from '../knowledge/file-record.js';
 import { MIB } from '../policy/settings.js';
 import type { Session } from '../sessions/session.js';
 import type { LineRange } from '../text/line-range.js';
@@ -16,9 +17,9 @@ function tell(
   path: string,
   what: string,
   lines?: readonly LineRange[],
-): void {
+): Notice {
   const next = 'check the file; `writefence history` lists the version with your lines';
-  recorder.tell(loser, { kind: 'notice', path, other: taker, lines, reason: `${taker} ${what}`, next });
+  return recorder.notices.tell(loser, { kind: 'notice', path, other: taker, lines, reason: `${taker} ${what}`, next });
 }
 
 /** Whether a change of the session's may cost others unfinished lines. */
@@ -26,10 +27,11 @@ export function endangersWork(context: SaveContext, session: Session, path: stri
   return othersWorkIn(context, session, path).length > 0 && !context.isIgnored(path);
 }
 
-export function tellOfDeletion(context: SaveContext, session: Session, path: string): void {
-  if (!endangersWork(context, session, path)) return;
-  for (const mark of othersWorkIn(context, session, path))
-    tell(context, mark.session.name, session.name, path, 'deleted the file with your uncommitted change');
+export function tellOfDeletion(context: SaveContext, session: Session, path: string): readonly Notice[] {
+  if (!endangersWork(context, session, path)) return NONE;
+  return othersWorkIn(context, session, path).map((mark) =>
+    tell(context, mark.session.name, session.name, path, 'deleted the file with your uncommitted change'),
+  );
 }
 
 /** Finds out what a save has taken from whom. Until that is done the knowledge has it as untold, for a new daemon to do. */

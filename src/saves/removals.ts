@@ -1,5 +1,6 @@
 import type { Timer } from '../common/clock.js';
 import type { Content } from '../common/content.js';
+import type { Notice } from '../control/protocol.js';
 import { BLANK_VIEW } from '../knowledge/view.js';
 import type { LedgerRecord } from '../ledger/record.js';
 import type { Refusal } from '../ledger/recorder.js';
@@ -20,6 +21,8 @@ export interface Removal {
   readonly record: LedgerRecord;
   /** Whether the remover is known to save this way. */
   readonly replacing: boolean;
+  /** What those whose work it held have been told. */
+  readonly notices: readonly Notice[];
   /** Why it is refused after all if no new file follows. */
   readonly refusal: Refusal | undefined;
 }
@@ -43,6 +46,13 @@ export class PendingRemovals {
   /** Whether some save is between its unlink and its create. */
   get anyReplacing(): boolean {
     return [...this.byPath.values()].some(({ replacing }) => replacing);
+  }
+
+  /** Its process has made the file again, so nothing was deleted. A save tells of lost lines itself, unless it is git's. */
+  joinSave({ actor, record, notices }: Removal): void {
+    const { recorder } = this.context;
+    recorder.note({ drop: record.seq });
+    if (!actor.runsGit) for (const notice of notices) recorder.notices.withdraw(notice);
   }
 
   /** Something has the name again. */

@@ -92,7 +92,7 @@ export class Remover {
     const { path } = place;
     const unread = replacing ? findUnread(context, actor, path, true) : undefined;
     displaceHandles(place, actor, replacing);
-    if (!replacing) tellOfDeletion(context, actor.session, path);
+    const notices = replacing ? [] : tellOfDeletion(context, actor.session, path);
     files.learn(files.change(actor.session, path, undefined, { work: 'open' }));
     if (recorder.endScratch(actor, path)) {
       if (replacing) recorder.note({ closed: record.seq });
@@ -104,6 +104,7 @@ export class Remover {
         removed,
         record,
         replacing,
+        notices,
         refusal: unread && describeUnread(unread, path, true),
       });
   }

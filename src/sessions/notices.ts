@@ -43,7 +43,7 @@ export class Notices {
     }
   }
 
-  tell(session: string, draft: NoticeDraft): void {
+  tell(session: string, draft: NoticeDraft): Notice {
     const notices = this.inboxes.get(session)?.notices;
     const [last, path] = [notices?.at(-1), draft.path || '.'];
     const repeated =
@@ -58,6 +58,15 @@ export class Notices {
     };
     this.add(notice);
     this.journal({ notice, replaces: repeated?.id });
+    return notice;
+  }
+
+  /** For one that has turned out to be wrong. If it repeats an earlier one, it stays for that one's sake. */
+  withdraw({ session, id, count }: Notice): void {
+    const inbox = this.inboxes.get(session);
+    if (!inbox || count > 1) return;
+    inbox.notices = inbox.notices.filter((notice) => notice.id !== id);
+    this.journal({ withdrawn: id });
   }
 
   private add(notice: Notice): Inbox {

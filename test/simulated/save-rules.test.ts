@@ -134,6 +134,19 @@ describe('a derived save', () => {
 });
 
 describe('notices', () => {
+  test('call it no deletion where a program saves by unlink and create, after a restart too', () =>
+    story(async ({ world, b, c, edit }) => {
+      await edit(b, 5, 'by b');
+      await c.run('patch', async (patch) => {
+        const text = await look(patch, 'd/f');
+        await patch.unlink('d/f');
+        await STYLES.truncate(patch, 'd/f', text.replace('by b', 'by c'));
+      });
+      await world.settle();
+      await world.restart();
+      expect((await b.ask('why', {})).map(({ reason }) => reason)).toEqual(['c replaced your uncommitted line 5']);
+    }));
+
   test('of a merge reach every author', () =>
     story(async ({ b, c, edit, write, heard }) => {
       await edit(b, 5, 'by b');

@@ -62,10 +62,18 @@ export class Daemon {
     } as any);
     this.fence.features.directMapping = true;
     const { notices } = this.fence.recorder;
-    const tell = notices.tell.bind(notices);
-    notices.tell = (session, notice) => {
-      world.notices.push({ ...notice, session, time: clock.time });
-      tell(session, notice);
+    const [tell, withdraw] = [notices.tell.bind(notices), notices.withdraw.bind(notices)];
+    notices.tell = (session, draft) => {
+      const notice = tell(session, draft);
+      world.notices.push({ ...notice, time: clock.time });
+      return notice;
+    };
+    notices.withdraw = (notice) => {
+      withdraw(notice);
+      world.notices.splice(
+        world.notices.findLastIndex(({ id }) => id === notice.id),
+        1,
+      );
     };
     await takeOver(this.fence, { ...left, sessions, died }, world.failures);
     this.filesystem = createFilesystem(
