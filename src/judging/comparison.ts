@@ -20,6 +20,8 @@ export class Comparison {
   private knownGists: Gists | undefined;
   private knownRevived: Set<string> | undefined;
   private knownTouched: Set<string> | undefined;
+  private knownRenames: Set<string> | undefined;
+  private knownWords: Set<string> | undefined;
 
   constructor(
     private readonly draft: Draft,
@@ -72,6 +74,36 @@ export class Comparison {
     const brought = [...added].filter((word) => !removed.has(word));
     const taken = [...removed].filter((word) => !added.has(word));
     return brought.length > 0 && brought.every((word) => now.has(word)) && !taken.some((word) => now.has(word));
+  }
+
+  /** It has the change's lines but for a name, which it replaces in lines of the base too. */
+  renamesIn({ at, lines }: Hunk): boolean {
+    const { renames } = this.draft;
+    if (renames.size === 0) return false;
+    if (!this.knownRenames) {
+      const base = new Set(this.base);
+      const ofBase = [...renames].filter(([index]) => base.has(this.draft.current[index] as string));
+      this.knownRenames = new Set(ofBase.flatMap(([, pairs]) => pairs));
+    }
+    const { knownRenames } = this;
+    const changed = lines.map((_, index) => at + index).filter((index) => !this.draft.keeps(index, index + 1));
+    return changed.length > 0 && changed.every((index) => renames.get(index)?.every((pair) => knownRenames.has(pair)));
+  }
+
+  /** It has words that only the change could have shown it. */
+  quotes(change: Hunk): boolean {
+    return this.holds(change) && this.tellingOf(change).length > 0;
+  }
+
+  /** Of lines that the change only added, it has at that place at most half of the words that the base lacks. */
+  drops(change: Hunk): boolean {
+    if (change.from < change.to || this.base.length === 0 || this.holds(change)) return false;
+    this.knownWords ??= new Set(this.base.flatMap(wordsOf));
+    const { knownWords } = this;
+    const now = new Set(this.around(change).flatMap(({ lines }) => lines.flatMap(wordsOf)));
+    const brought = [...new Set(change.lines.flatMap(wordsOf))].filter((word) => !knownWords.has(word));
+    const isKept = 2 * brought.filter((word) => now.has(word)).length > brought.length;
+    return !isKept && !this.holdsMuchOf(change) && !this.holdsInAnotherForm(change) && !this.renamesIn(change);
   }
 
   /** It has, anywhere, at least half of the lines that only the change has. */
@@ -186,9 +218,8 @@ export class Comparison {
     return hunksAround(this.draft.hunks, at, at + lines.length);
   }
 
-  private hasLinesOf(change: Hunk): boolean {
-    const { at, lines } = change;
-    return !this.around(change).some((hunk) => hunk.to > hunk.from && overlaps(hunk, at, at + lines.length));
+  private hasLinesOf({ at, lines }: Hunk): boolean {
+    return this.draft.keeps(at, at + lines.length);
   }
 
   private removedBy({ from, to }: Hunk): string[] {

@@ -1,12 +1,14 @@
 import { Gists } from '../text/gists.js';
-import { diffLines, type Hunk } from '../text/line-diff.js';
-import { gistOf } from '../text/words.js';
+import { diffLines, type Hunk, hunksAround, overlaps } from '../text/line-diff.js';
+import { gistOf, replacedNames, signedGistOf } from '../text/words.js';
 
 /** A save beside the file that it would replace. Each part is worked out when it is first needed. */
 export class Draft {
   private knownHunks: Hunk[] | undefined;
   private knownGists: Gists | undefined;
   private knownSet: Set<string> | undefined;
+  private knownRenames: Map<number, string[]> | undefined;
+  private knownSigned: Set<string> | undefined;
   private knownNewLines: Set<string> | undefined;
 
   constructor(
@@ -27,6 +29,32 @@ export class Draft {
       for (const line of this.current) this.knownNewLines.delete(line);
     }
     return this.knownNewLines;
+  }
+
+  /** Whether it leaves these lines of the file as they are. */
+  keeps(from: number, to: number): boolean {
+    return !hunksAround(this.hunks, from, to).some((hunk) => hunk.to > hunk.from && overlaps(hunk, from, to));
+  }
+
+  /** By line of the file, the names that it replaces where it changes nothing else. */
+  get renames(): Map<number, string[]> {
+    this.knownRenames ??= new Map(
+      this.hunks
+        .filter(({ from, to, lines }) => to - from === lines.length)
+        .flatMap(({ from, lines }) =>
+          lines.flatMap((line, index): [number, string[]][] => {
+            const pairs = replacedNames(this.current[from + index] as string, line);
+            return pairs ? [[from + index, pairs]] : [];
+          }),
+        ),
+    );
+    return this.knownRenames;
+  }
+
+  /** Whether it has the line's words, but only with other signs. */
+  altersSignsOf(line: string): boolean {
+    this.knownSigned ??= new Set(this.lines.map(signedGistOf));
+    return this.gists.count(gistOf(line)) > 0 && !this.knownSigned.has(signedGistOf(line));
   }
 
   get gists(): Gists {

@@ -2,7 +2,7 @@ import { isByOthers } from '../knowledge/file-record.js';
 import type { Line } from '../knowledge/weave.js';
 import { diffLines, joinLines, splitLines } from '../text/line-diff.js';
 import { rangeOf } from '../text/line-range.js';
-import { gistOf } from '../text/words.js';
+import { gistOf, signedGistOf } from '../text/words.js';
 import type { JudgeJob, KeptVersion, Loss, LossesJob } from './job-types.js';
 import { judgeSave, NOT_KEPT } from './judge.js';
 import { load, loadPast } from './loading.js';
@@ -88,13 +88,13 @@ export function losses({ versions, after, session, since }: LossesJob): Loss[] {
   const hunks = diffLines(past.currentLines, splitLines(content).lines);
   const ownersOf = ({ origin }: Line): readonly string[] =>
     origin && origin.tick > since ? origin.authors : (origin?.holders ?? []);
-  const added = new Set(hunks.flatMap(({ lines }) => lines.map(gistOf)));
+  const added = new Set(hunks.flatMap(({ lines }) => lines.map(signedGistOf)));
   const lost = hunks.flatMap(({ from, to, lines }) => {
-    const isRewrapped = gistOf(lines) === gistOf(past.currentLines.slice(from, to));
+    const isRewrapped = lines.length !== to - from && gistOf(lines) === gistOf(past.currentLines.slice(from, to));
     return past.weave.current.slice(from, to).map((line, index) => ({
       authors: ownersOf(line),
       range: rangeOf(from + index, 1),
-      isReformed: lines.length > 0 && isRewrapped ? true : added.has(gistOf(line.text)),
+      isReformed: lines.length > 0 && isRewrapped ? true : added.has(signedGistOf(line.text)),
     }));
   });
   return groupByAuthor(lost, session).map((share) => ({

@@ -43,7 +43,7 @@ class Trial {
   verdict(): Verdict {
     const { derived, holders } = this.evidence;
     const finished = holders.length > 0 ? this.past.without(holders) : undefined;
-    if (derived && !this.putsBack(derived, finished)) return this.asDerived(derived);
+    if (derived && !this.repeatsModel() && !this.putsBack(derived, finished)) return this.asDerived(derived);
     const harm = finished && this.harmTo(finished);
     if (harm && (harm.cause !== 'revert' || this.past.hasHad(this.text.lines))) return harm;
     // One that deletes or moves lines adds nothing either, yet is an edit, and may be merged like any other.
@@ -65,7 +65,10 @@ class Trial {
         ({ text, end }) =>
           end.tick <= from && isByOthers(end, this.evidence.session) && this.against(base).revives(text),
       );
-    return [older, finished].some((base) => base && isUndone(base));
+    // What a mere glance has seen would be merged back, beside a codemod's rewrite of it.
+    const isDropped = (change: Change): boolean =>
+      latest(change) <= Math.min(from, this.evidence.shown) && this.against(older as Base).drops(change);
+    return [older, finished].some((base) => base && isUndone(base)) || older?.changes.some(isDropped) === true;
   }
 
   private asDerived({ from, reached }: Derivation): Verdict {
@@ -134,15 +137,23 @@ class Trial {
       if (authors.length > 0) return refusedWhole('clash', authors, 'it still has lines that were changed then');
     }
     const [missing, doubtful, reformed, replaced]: [Change[], Change[], Change[], Change[]] = [[], [], [], []];
+    const isGlanced = (change: Change): boolean => earliest(change) > shown && latest(change) <= read;
+    // An edit tool works on what it has glanced at, and then the session may have seen all of that.
+    const usesGlance = base.changes.some((change) => isGlanced(change) && comparison.quotes(change));
     for (const whole of base.changes) {
       // Unless it has been read, the same change in the save is a second one, as of a counter.
       const isRead = latest(whole) <= Math.max(read, reached);
       if (isRead && comparison.holds(whole)) continue;
       const change = latest(whole) <= reached ? unreadEnd(whole, comparison) : whole;
       // Appends that came while the file was open are merged back, unless the save's own lines there may be made from them.
-      const mayBeSeen = earliest(change) <= shown || (earliest(change) <= reached && comparison.writesOver(change));
+      const mayBeSeen =
+        earliest(change) <= (usesGlance ? read : shown) ||
+        (earliest(change) <= reached && comparison.writesOver(change));
       const mayBeHeld = earliest(change) <= Math.max(read, reached) && comparison.holdsMuchOf(change);
-      if (isRead && comparison.holdsInAnotherForm(change)) reformed.push(change);
+      const isAlike = isRead && comparison.holdsInAnotherForm(change);
+      if (isAlike && isGlanced(change) && change.lines.some((line) => this.draft.altersSignsOf(line)))
+        doubtful.push(change);
+      else if (isAlike || (isRead && comparison.renamesIn(change))) reformed.push(change);
       else if (isRead && this.isReconsidered(change, comparison)) replaced.push(change);
       else if (latest(change) <= shown && comparison.buildsOn(change)) replaced.push(change);
       else if (mayBeSeen || mayBeHeld || change.isMixed) doubtful.push(change);
@@ -166,7 +177,8 @@ class Trial {
       );
 
     const dealtWith = [...reformed, ...replaced];
-    const isRetry = replaced.length > 0 && missing.length === 0 && this.evidence.reconsidered?.isByWriter;
+    const isRetry =
+      replaced.length > 0 && missing.length === 0 && this.evidence.reconsidered?.isByWriter && !this.repeatsModel();
     if (replaced.length > 0 && !isRetry && this.isRepeat())
       return this.refuse('repeat', dealtWith, undefined, comparison);
     const knows = replaced.length > 0 && missing.length === 0 ? Math.max(...replaced.map(latest)) : undefined;
@@ -205,10 +217,13 @@ class Trial {
   }
 
   /** One that was refused before it was complete is known by its beginning. */
-  private isRepeat(): boolean {
-    return this.evidence.refused.some(
-      ({ size, digest }) => fingerprintOf(this.content.subarray(0, size)).digest === digest,
-    );
+  private isRepeat(refused = this.evidence.refused): boolean {
+    return refused.some(({ size, digest }) => fingerprintOf(this.content.subarray(0, size)).digest === digest);
+  }
+
+  /** What an agent wrote from memory is no more derived for being sent again through a shell that has looked at the file. */
+  private repeatsModel(): boolean {
+    return this.isRepeat(this.evidence.refused.filter(({ isByAgent }) => isByAgent));
   }
 
   private against(base: Base): Comparison {

@@ -11,6 +11,7 @@ export const UNDERNEATH = '(underneath)';
 export interface Fingerprint {
   readonly size: number;
   readonly digest: string;
+  readonly isByAgent?: boolean | undefined;
 }
 
 /** One session's unfinished work in one path. */

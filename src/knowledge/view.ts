@@ -75,12 +75,13 @@ export function afterRefusal(
   { time, clashed, bytes, unshown }: Extract<Fact, { is: 'refused' }>,
   tick: number,
 ): View {
-  const earlier = (view.refusals?.bytes ?? []).filter(({ digest }) => digest !== bytes?.digest);
+  const known = view.refusals?.bytes ?? [];
+  const last = known.find(({ digest }) => digest === bytes?.digest) ?? bytes;
   const refusals = {
     time,
     tick,
     clashed,
-    bytes: [...earlier, ...(bytes ? [bytes] : [])].slice(-MAX_REFUSED),
+    bytes: last ? [...known.filter((other) => other !== last), last].slice(-MAX_REFUSED) : known,
     isReadSince: false,
   };
   return { ...view, shown: without(view.shown, unshown), savedAt: 0, refusals };

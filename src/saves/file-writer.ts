@@ -8,6 +8,7 @@ import { isShell } from '../policy/programs.js';
 import type { CallingProcess } from '../sessions/callers.js';
 import { isBinary } from '../text/binary.js';
 import { InPlaceChanges } from './in-place.js';
+import { refuseLaterPiece } from './pieces.js';
 import { noteAppendsRead } from './reading.js';
 import { admitReplacement, beingSaved, keepOld, reviewAfterRemoval, startsBinary } from './replacing.js';
 import type { InFlight } from './save.js';
@@ -148,17 +149,12 @@ export class FileWriter implements HandleWriter {
     const { save, handle } = this;
     const { actor } = handle;
     this.inPlace.journalProgress();
-    if (by.pid !== actor.process.pid || !save || save.isOver || save.handles.size > 1) return undefined;
+    if (by.pid !== actor.process.pid || !save || save.handles.size > 1) return undefined;
     const first = ++this.closes === 1;
     const wroteItself = save.isInDoubt && save.scribe?.process.pid === by.pid;
     // Only a program that has neither closed a copy of the descriptor nor handed one on is surely done.
-    if (first && wroteItself) {
-      return save.finish()?.then(() => {
-        if (save.phase !== 'refused') return;
-        actor.session.lateConflicts.told(save.path);
-        throw new Refused(Errno.EBUSY);
-      });
-    }
+    if (first && wroteItself) return this.finishAloud(save);
+    if (save.isOver) return undefined;
     // A shell closes a descriptor right after opening a redirection, so its first close finishes nothing.
     const staysEmpty = first ? !save.holdsPath && !isShell(actor.program) : true;
     if (!this.closeFinishes || !(save.scribe || staysEmpty)) return undefined;
@@ -187,6 +183,13 @@ export class FileWriter implements HandleWriter {
     this.save?.journalProgress();
   }
 
+  /** Fails if the save is refused, and no write has said so. Another session's read may have finished it already. */
+  private async finishAloud(save: WrittenSave): Promise<void> {
+    await save.finish();
+    if (save.phase === 'refused' && this.handle.actor.session.lateConflicts.told(save.path))
+      throw new Refused(Errno.EBUSY);
+  }
+
   /** The handle's path, or `undefined` if the file has no name any more. */
   private pathToChange(appends: boolean): string | undefined {
     const { context, handle } = this;
@@ -199,7 +202,8 @@ export class FileWriter implements HandleWriter {
     const { path } = file;
     if (path === undefined) return undefined;
     const running = context.saves.get(path);
-    if (running?.judging && !(appends && running instanceof WrittenSave)) throw new Wait(running.judging);
+    const isPutOff = appends && running instanceof WrittenSave && running.session !== actor.session.name;
+    if (running?.judging && !isPutOff) throw new Wait(running.judging);
     if (!running) context.files.at(path, file);
     if (this.save?.phase === 'merged' && !appends) {
       const reason = 'the save was merged when the file was closed, and its offsets no longer fit';
@@ -304,6 +308,7 @@ export class FileWriter implements HandleWriter {
   private append(path: string, data: Buffer): number {
     const { saves, deferred } = this.context;
     const { actor } = this.handle;
+    refuseLaterPiece(this.context, this.handle, path, data);
     const save = saves.get(path);
     // The session's own append is not put off: it may read the file next.
     if (save instanceof WrittenSave && (!save.holdsPath || (save.session === actor.session.name && !save.isInDoubt)))

@@ -6,7 +6,7 @@ import type { Session } from '../sessions/session.js';
 import type { LineRange } from '../text/line-range.js';
 import type { SaveContext } from './context.js';
 import { keptVersions } from './kept-versions.js';
-import { othersWorkIn } from './unread-work.js';
+import { isJournal, othersWorkIn } from './unread-work.js';
 
 // Whoever loses lines to another session is told.
 
@@ -24,7 +24,7 @@ function tell(
 
 /** Whether a change of the session's may cost others unfinished lines. */
 export function endangersWork(context: SaveContext, session: Session, path: string): boolean {
-  return othersWorkIn(context, session, path).length > 0 && !context.isIgnored(path);
+  return othersWorkIn(context, session, path).length > 0 && !context.isIgnored(path) && !isJournal(context, path);
 }
 
 export function tellOfDeletion(context: SaveContext, session: Session, path: string): readonly Notice[] {

@@ -126,7 +126,7 @@ export class Review {
       session,
       time: context.clock.now(),
       clashed,
-      bytes,
+      bytes: bytes && { ...bytes, isByAgent: origin?.isByAgent },
       unshown: origin?.glanced,
     });
     const saver = others[0]?.author;

@@ -9,6 +9,7 @@ import type { LineRange } from '../text/line-range.js';
 // How verdicts are put to people and models.
 
 const MAX_NAMED = 5;
+const MAY_BE_MEANT: readonly Cause[] = ['doubt', 'revert', 'repeat'];
 
 const WHAT_IS_WRONG: Record<Exclude<Cause, 'torn'>, (changes: string, detail: string | undefined) => string> = {
   clash: (changes, detail) => `${changes} after the version that this save was made from, and ${detail}`,
@@ -36,10 +37,15 @@ export function describeRefusal({ cause, detail, others }: Refused, path: string
       ? `the file was open to read while ${other} was saving it, and this save may be made from half of that one`
       : WHAT_IS_WRONG[cause](listOf(others.map(change)) || 'it changed', detail);
   const lines = others.flatMap((share) => share.lines).sort((a, b) => a[0] - b[0]);
+  const overwrite = `run \`${overwriteHint(path)}\` and save again`;
+  // These may be made from the file as it is, and then redoing the change would give the same bytes.
+  const step = MAY_BE_MEANT.includes(cause)
+    ? `read the file again. If you do mean to change or drop those lines, ${overwrite}: this text stays refused until then. Otherwise redo your change and keep them`
+    : `read the file again and redo your change on what it holds. If you mean to replace that work, ${overwrite}`;
   return {
     errno: Errno.EBUSY,
     reason,
-    next: `read the file again and redo your change on what it holds. If you mean to replace that work, run \`${overwriteHint(path)}\` and save again. \`writefence history\` lists the refused content`,
+    next: `${step}. \`writefence history\` lists the refused content`,
     other,
     lines: lines.length > 0 ? lines : undefined,
   };

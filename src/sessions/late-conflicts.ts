@@ -11,10 +11,11 @@ export class LateConflicts {
     this.untold.set(path, (this.untold.get(path) ?? 0) + 1);
   }
 
-  /** The writer's `close` has failed. */
-  told(path: string): void {
-    const count = this.untold.get(path);
-    if (count) this.untold.set(path, count - 1);
+  /** The writer's `close` fails. Says whether that is news to it. */
+  told(path: string): boolean {
+    const count = this.untold.get(path) ?? 0;
+    if (count > 0) this.untold.set(path, count - 1);
+    return count > 0;
   }
 
   /** A later save is a retry only if the writer knew that one was needed. */

@@ -1,6 +1,7 @@
 import { BINARY, isBinary } from './binary.js';
 import { diffLines, type Hunk, hunksAround, joinLines, type Lines, overlaps, splitLines } from './line-diff.js';
 import { type LineRange, rangeOf } from './line-range.js';
+import { cutsOff } from './nesting.js';
 import { findDamage } from './structure.js';
 import { gistOf } from './words.js';
 
@@ -39,7 +40,7 @@ export function mergeSides<Theirs extends Hunk>(
   const clash = findClash(base.lines, ours.hunks, theirs.hunks);
   if (clash) return clash;
   const { lentEnd } = (ours.lentEnd === '') === (base.lentEnd === '') ? theirs : ours;
-  const merged = combine(base.lines, ours.hunks, theirs.hunks, lentEnd);
+  const merged = combine({ lines: base.lines, lentEnd }, ours.hunks, theirs.hunks, path);
   const reason = findDamage(path, [ours.content, theirs.content], merged.content);
   return reason === undefined ? merged : { kind: 'conflict', reason, clashing: [] };
 }
@@ -82,17 +83,18 @@ function repeats(a: Hunk, b: Hunk, isTelling: (gist: string) => boolean): boolea
 }
 
 function combine(
-  base: readonly string[],
+  { lines: base, lentEnd }: Lines,
   ours: readonly Hunk[],
   theirs: readonly Hunk[],
-  lentEnd: string,
+  path: string,
 ): Merge & { kind: 'merged' } {
   const [ourLines, theirLines]: [LineRange[], LineRange[]] = [[], []];
-  // Theirs came first, so where both add lines it stands first. The sort is stable.
+  const harm = (first: Hunk, second: Hunk): number => Number(cutsOff(first.lines, second.lines, path));
+  // Theirs came first, so where both add lines it stands first, unless that takes ours out of its block. The sort is stable.
   const steps = [
     ...theirs.map((hunk) => ({ hunk, ranges: theirLines })),
     ...ours.map((hunk) => ({ hunk, ranges: ourLines })),
-  ].sort((a, b) => a.hunk.from - b.hunk.from || a.hunk.to - b.hunk.to);
+  ].sort(({ hunk: a }, { hunk: b }) => a.from - b.from || a.to - b.to || harm(a, b) - harm(b, a));
 
   const parts: string[] = [];
   let [from, length] = [0, 0];

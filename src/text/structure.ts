@@ -2,6 +2,8 @@ import { visit } from 'jsonc-parser';
 
 const JSON_LINES = /\.(?:jsonl|ndjson|log)$/i;
 const SETTINGS = /(?:\.(?:ya?ml|toml|ini|cfg|properties)|(?:^|\/)\.env(?:\.[^/]*)?)$/i;
+/** What leads the line, and its key: in quotes, or bare. */
+const SETTING = /^([\s-]*)(?![\s-])(?:export )?(?:(["'])(.*?)\2|([^\s#;:=[{]+(?: [^\s#;:=]+)*))\s*[:=]/;
 
 /** What a merge has broken that was whole on both of its sides, if anything. */
 export function findDamage(path: string, sides: readonly [Buffer, Buffer], merged: Buffer): string | undefined {
@@ -53,12 +55,11 @@ function doubledSettings(text: string): number {
   let scopes: { indent: number; keys: Set<string> }[] = [];
   let doubled = 0;
   for (const line of text.split('\n')) {
-    const [, lead = '', key] = /^([\s-]*)(?:export )?["']?([\w./@-]+)["']?\s*[:=]/.exec(line) ?? [];
-    if (/^\[\w.*\]\s*$/.test(line) && sections.has(line)) doubled++;
-    if (/^(?:\[|---)/.test(line)) {
-      sections.add(line);
-      scopes = [];
-    }
+    const section = /^\[([^[\]]+)\]\s*(?:[#;]|$)/.exec(line)?.[1]?.replace(/[\s"']/g, '');
+    if (section !== undefined && sections.size === sections.add(section).size) doubled++;
+    if (/^(?:\[|---)/.test(line)) scopes = [];
+    const [, lead = '', , quoted, bare] = SETTING.exec(line) ?? [];
+    const key = quoted ?? bare;
     if (key === undefined) continue;
     scopes = scopes.filter(({ indent }) => indent < lead.length || (indent === lead.length && !lead.includes('-')));
     if (scopes.at(-1)?.indent !== lead.length) scopes.push({ indent: lead.length, keys: new Set() });

@@ -133,6 +133,45 @@ describe('a derived save', () => {
   );
 });
 
+describe('a refusal', () => {
+  test('of an agent’s text holds when a shell sends it after a look', () =>
+    story(async ({ a, b, think, edit, write, file }) => {
+      await edit(b, 5, 'by b');
+      expect(await write({ 5: 'by a' }).finally(think)).toBe('EBUSY');
+      const resend = (shell) => cat(shell, 'd/f').then(() => STYLES.truncate(shell, 'd/f', lines({ 5: 'by a' })));
+      expect([await outcomeOf(a.run('bash', resend)), file()]).toEqual(['EBUSY', lines({ 5: 'by b' })]);
+    }));
+
+  test('of a file’s first piece holds for the appends that follow, until a pause', () =>
+    story(
+      async ({ a, b, think, edit, write, file, world }) => {
+        await edit(b, 5, 'by b');
+        await write('line 1\n', { style: 'lineByLine', glance: false });
+        for (const piece of ['line 2\n', 'line 3\n', 'line 4\n']) {
+          expect(await outcomeOf(append(a, 'd/f', piece))).toBe('EBUSY');
+          await world.sleep(1);
+        }
+        await think();
+        await append(a, 'd/f', 'later\n');
+        expect(file()).toBe(`${lines({ 5: 'by b' })}later\n`);
+      },
+      { program: 'bash' },
+    ));
+
+  test('fails the close of a save that another’s read has ended', () =>
+    story(async ({ b, c, file, world }) => {
+      const stale = await b.open('d/f', tools.O_RDWR);
+      await b.read(stale);
+      await rewrite(c, 'd/f', () => lines({ 30: 'by c' }), 'readWrite').then(() => world.settle());
+      // A whole page is not judged by itself.
+      await b.write({ ...stale, offset: 0 }, 'abc\n'.repeat(1024));
+      await c.using('d/f', tools.O_RDWR, (open) => c.read(open));
+      const closed = await outcomeOf(b.close(stale));
+      await world.settle();
+      expect([closed, file()]).toEqual(['EBUSY', lines({ 30: 'by c' })]);
+    }));
+});
+
 describe('notices', () => {
   test('call it no deletion where a program saves by unlink and create, after a restart too', () =>
     story(async ({ world, b, c, edit }) => {

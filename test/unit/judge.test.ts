@@ -42,6 +42,26 @@ describe('a save from memory, after another has changed the file', () => {
     expect([UNSEEN, GLANCED, SEEN].map((evidence) => outcome(added, save, evidence))).toEqual(expected);
   });
 
+  test.each([
+    ['node_modules|', 'node_modules|*.log|', 'node_modules|log/|'],
+    ['r = 1|x|', 'r = n * 2|x|', 'r = n / 2|x|'],
+  ])('does not hold the change for having its words with other signs: %s', (first, theirs, save) => {
+    expect(outcome([first, ['other', theirs]], save, GLANCED)).toBe('doubt');
+  });
+
+  test.each([
+    ['far apart', 'foo(1)|x|y|', 'foo(1)|x|y|foo(2)|', 'bar(1)|x|y|bar(2)|'],
+    ['side by side', 'foo(1)|', 'foo(1)|foo(2)|', 'bar(1)|bar(2)|'],
+  ])('may replace a name in the change as it does in older lines: %s', (_, first, theirs, save) => {
+    expect(outcome([first, ['other', theirs]], save, GLANCED)).toBe('stands');
+  });
+
+  test('that has one change from a glance may have seen the others', () => {
+    const versions = ['a|b|c|', ['other', 'one|a|b|c|'], ['third', 'one|a|b|c|tow|']];
+    expect(outcome(versions, 'one|a|b|c|two|', { ...UNSEEN, read: 3 })).toBe('doubt');
+    expect(outcome(versions, 'a|b|c|two|', { ...UNSEEN, read: 3 })).toBe('one|a|b|c|tow|two|');
+  });
+
   test('may move the change once it has been read', () => {
     expect([GLANCED, SEEN].map((known) => outcome(added, '- [ ] new task|a|b|c|', known))).toEqual([
       'stands',
@@ -76,6 +96,13 @@ describe('a derived save', () => {
 
   test.each(['', 'one|', 'one|two|'])('neither drops nor repeats appends, of which its read got %j', (got) => {
     expect(outcome(['head|', ['other', 'head|one|two|three|']], `HEAD|${got}`, evidence)).toBe('HEAD|one|two|three|');
+  });
+
+  test('is none if it has nothing of the lines that another added, but its own in their place', () => {
+    const versions = ['a|b|', ['other', 'a|b|import one|import two|']];
+    const afterLook = { ...SEEN, derived: { from: 2, reached: 0 } };
+    expect(outcome(versions, 'a|b|import mine|', afterLook)).toBe('doubt');
+    expect(outcome(versions, 'a|b|export one|export two|', afterLook)).toBe('stands');
   });
 
   test('does not repeat appends that it got and rewrote', () => {

@@ -25,6 +25,9 @@ describe('mergeLines', () => {
     ['the same change', '5\n', '6\n', '6\n', 'CONFLICT'],
     ['the same addition', 'a\n', 'a\nb\n', 'a\nb\n', 'CONFLICT'],
     ['insertions at one place in the middle', 'a\nz\n', 'a\nb\nz\n', 'a\nc\nz\n', 'a\nc\nb\nz\n'],
+    ['a line that goes on a block, and a new block', 'a:\n', 'a:\n  x\n', 'a:\n\nb:\n  y\n', 'a:\n  x\n\nb:\n  y\n'],
+    ['a setting, and a new section', '[a]\n', '[a]\nx = 1\n', '[a]\n[b]\ny = 1\n', '[a]\nx = 1\n[b]\ny = 1\n'],
+    ['two new sections', '[a]\n', '[a]\n[c]\nx\n', '[a]\n[b]\ny\n', '[a]\n[b]\ny\n[c]\nx\n'],
     ['insertions at one place that share a line', 'a\nz\n', 'a\nb\nc\nz\n', 'a\nc\nz\n', 'CONFLICT'],
     ['an edit of a deleted line', 'a\nb\nc\n', 'a\nB\nc\n', 'a\nc\n', 'CONFLICT'],
     ['binary content', '\0\na\nb\n', '\0\nA\nb\n', '\0\na\nB\n', 'CONFLICT'],
@@ -67,6 +70,10 @@ describe('a merge of two sound texts', () => {
     ['A.YML', 'a:\r\n  x: 1\r\n', 'a:\r\n  x: 1\r\n  x: 2\r\n', 'twice'],
     ['Cargo.toml', '[a]\nx = 1\n', '[a]\nx = 1\n[b]\nx = 2\n', undefined],
     ['Cargo.toml', '[a]\nx = 1\n', '[a]\nx = 1\nx = 2\n', 'twice'],
+    ['a.toml', '[a]\r\nx = 1\r\n', '[a] # mine\r\ny = 1\r\n[ a ]\r\nx = 1\r\n', 'twice'],
+    ['a.toml', '[[a]]\nx = 1\n', '[[a]]\nx = 1\n[[a]]\nx = 1\n', undefined],
+    ['a.yaml', '"GET /x": 1\n', '"GET /x": 1\nGET /x: 2\n', 'twice'],
+    ['a.yaml', '# note: a\nx: 1\n', '# note: a\n# note: b\nx: 1\n', undefined],
     ['.env.local', 'X=1\n', 'X=1\nexport X=2\n', 'twice'],
   ])('of %s from %j to %j is damaged: %s', (path, side, result, damage) => {
     const found = findDamage(path, [bytes(side), bytes(side)], bytes(result));

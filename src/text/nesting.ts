@@ -1,0 +1,13 @@
+const SECTION = /^\[.*\]\s*(?:[#;].*)?\s*$/;
+const HEADING = /^#+ /;
+const MARKDOWN = /\.(?:md|mdx|markdown)$/i;
+
+const indentOf = (line: string): number => line.search(/\S/);
+
+/** Whether `later` would belong to another block or section if `earlier` stood before it. */
+export function cutsOff(earlier: readonly string[], later: readonly string[], path: string): boolean {
+  const title = MARKDOWN.test(path) ? HEADING : SECTION;
+  const first = later.find((line) => indentOf(line) >= 0);
+  if (first === undefined || title.test(first)) return false;
+  return earlier.some((line) => title.test(line) || (indentOf(line) >= 0 && indentOf(line) < indentOf(first)));
+}
