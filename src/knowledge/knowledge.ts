@@ -3,7 +3,7 @@ import { childPath } from '../common/paths.js';
 import { type Changed, type Fact, pathsOf, UNDERNEATH } from './facts.js';
 import { FileRecord, NONE } from './file-record.js';
 import { type Member, Members, type StoredMembers } from './members.js';
-import { dropIdleViews, movePast } from './moves.js';
+import { dropViewsAtDeletion, movePast } from './moves.js';
 import { type Part, Records } from './records.js';
 import { afterRead, afterRefusal, afterSave, BLANK_VIEW, type View } from './view.js';
 import { carryWork, noteWork, releaseWork } from './work.js';
@@ -189,7 +189,7 @@ export class Knowledge {
     const tick = record.current.tick + 1;
     if (lesson) this.update(record, session, (view) => afterSave(view, tick, time, lesson));
     if (lesson?.tellsSince !== undefined) record.untold = [...record.untold, { tick, since: lesson.tellsSince }];
-    if (!after) dropIdleViews(record);
+    if (!after) dropViewsAtDeletion(record, session, this.members.find(session)?.id);
     const authors = [session];
     record.add(after, authors, work === 'guarded' ? authors : NONE);
     record.collided ||= lesson?.merged === true;

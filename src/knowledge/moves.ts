@@ -1,11 +1,23 @@
 import { hasSameBytes } from '../common/content.js';
 import { type FileRecord, isByOthers, NONE } from './file-record.js';
 import type { Records } from './records.js';
-import { basesOf } from './view.js';
+import { basesOf, type View } from './view.js';
 
 /** A file that is gone matters only to those who may save it from memory. */
-export function dropIdleViews(record: FileRecord): void {
+function dropIdleViews(record: FileRecord): void {
   if (record.views.length > 0) record.views = record.views.filter((view) => basesOf(view).length > 0 || view.tornBy);
+}
+
+/** The deleter's own view stays only if a create that follows may need it. */
+export function dropViewsAtDeletion(record: FileRecord, session: string, member: number | undefined): void {
+  const isSpent = (view: View): boolean =>
+    view.member === member &&
+    view.read === 0 &&
+    record.changesByOthers(session, basesOf(view)[0] ?? 0).length === 0 &&
+    !view.tornBy &&
+    !view.overwrites;
+  record.views = record.views.filter((view) => !isSpent(view));
+  dropIdleViews(record);
 }
 
 /** Whether the target's history is only the beginning of the source's: the file is coming back to an old name. */

@@ -66,7 +66,7 @@ function keepFacts(db: Connection, facts: readonly Fact[]): boolean {
 
 const isLedgerFailure = (error: unknown): boolean => /^SQLITE_(?!CONSTRAINT|MISMATCH)/.test(codeOf(error) ?? '');
 
-/** A line is one entry or a list of them. Gives the last `seq` that it used, or `undefined` if it is neither. */
+/** Gives the last `seq` that the line used, or `undefined` if it is damaged. */
 function applyLine(line: string, apply: (entry: JournalEntry) => number): number | undefined {
   try {
     return line === '' ? 0 : Math.max(...[JSON.parse(line)].flat().map(apply));

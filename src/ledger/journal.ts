@@ -6,6 +6,7 @@ import { SEGMENT_BYTES } from './segments.js';
 /** A change is admitted only with this much room left, so that recording it cannot fail for lack of space. */
 const HEADROOM = 128 * 1024;
 const USUAL_BYTES = 16 * 1024;
+const NEWLINE = 10;
 
 /**
  * Where the serving thread records, before each reply. A line survives the daemon's death as soon as it is written,
@@ -41,12 +42,11 @@ export class Journal {
     this.segment++;
   }
 
-  /** All in one write. */
+  /** All in one line. */
   write(entries: readonly JournalEntry[]): void {
-    let text = '';
-    for (const entry of entries) text += `${JSON.stringify(entry)}\n`;
-    const bytes = text.length * 3 <= USUAL_BYTES ? this.usual : Buffer.allocUnsafe(Buffer.byteLength(text));
-    const length = bytes.write(text);
+    const text = JSON.stringify(entries.length === 1 ? entries[0] : entries);
+    const bytes = text.length * 3 < USUAL_BYTES ? this.usual : Buffer.allocUnsafe(Buffer.byteLength(text) + 1);
+    const length = bytes.writeUInt8(NEWLINE, bytes.write(text));
     const written = writeAt(this.fd, bytes, this.offset, length);
     if (written < length) writeAllAt(this.fd, bytes.subarray(written, length), this.offset + written);
     this.offset += length;

@@ -88,7 +88,7 @@ export type NoticeEntry =
   | { heard: string }
   | { withdrawn: number };
 
-/** One line of the journal. A later line for the same `seq` replaces an earlier one. */
+/** A line of the journal is one entry or a list of them. A later entry for the same `seq` replaces an earlier one. */
 export type JournalEntry =
   | LedgerRecord
   | Fact

@@ -35,7 +35,7 @@ export class Recorder {
   private readonly scratch = new Map<string, { session: Session; born: number; seqs: Set<number> }>();
 
   readonly notices: Notices;
-  /** Facts and notices that wait for the next write. On a full disk they wait for room, and no change is admitted. */
+  /** Entries that wait for the next write. On a full disk they wait for room, and no change is admitted. */
   private held: JournalEntry[] = [];
   private isFlushDue = false;
 
@@ -207,7 +207,7 @@ export class Recorder {
     if (!scratch) return false;
     this.scratch.delete(path);
     if (scratch.session !== session || this.clock.now() - scratch.born >= SCRATCH_SECONDS) return false;
-    for (const seq of scratch.seqs) this.note({ drop: seq });
+    for (const seq of scratch.seqs) this.hold({ drop: seq });
     return true;
   }
 

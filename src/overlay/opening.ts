@@ -60,7 +60,8 @@ export function openingHandlers(overlay: Overlay): Pick<Handlers, 'open' | 'crea
     );
     let opening: Promise<void> | undefined;
     try {
-      nodes.observe(node, statOf(handle.fd));
+      // An appender looks at each write.
+      if (operationOf(flags) !== 'append' || (flags & O_ACCMODE) !== O_WRONLY) nodes.observe(node, statOf(handle.fd));
       if (mutation && guarded) {
         saves.awaitWritable(actor, mutation.path, node, flags, call, mayWait);
         const writer = saves.writerFor(handle);

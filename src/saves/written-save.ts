@@ -308,7 +308,8 @@ export class WrittenSave extends Save {
   }
 
   protected writeRecord(isInLedger: boolean): void {
-    if (isInLedger) this.context.recorder.note({ closed: this.record.seq });
+    // A new daemon would finish it from what its close has journaled, so this can wait for the next write.
+    if (isInLedger) this.context.recorder.hold({ closed: this.record.seq });
     else this.context.recorder.write(this.record);
   }
 
