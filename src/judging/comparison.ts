@@ -1,22 +1,29 @@
 import { Gists } from '../text/gists.js';
-import { countsOf, diffLines, grows, type Hunk, hunksAround, overlaps } from '../text/line-diff.js';
+import { diffLines, grows, type Hunk, hunksAround, overlaps } from '../text/line-diff.js';
 import { gistOf, wordsOf } from '../text/words.js';
 import type { Draft } from './draft.js';
 
-/** By gist, how many more times the text has a line than the base has. */
-function gainsOver(base: ReadonlyMap<string, number>, text: readonly string[]): Map<string, number> {
-  const [counts, gains] = [countsOf(text), new Map<string, number>()];
-  const note = (line: string, was: number, is: number): void => {
-    if (was !== is) gains.set(gistOf(line), (gains.get(gistOf(line)) ?? 0) + is - was);
+/** By gist, how many more times a text has a line after these hunks than before. */
+function gainsBy({ lines: text, hunks }: Edits): Map<string, number> {
+  const gains = new Map<string, number>();
+  const note = (lines: readonly string[], gain: number): void => {
+    for (const gist of lines.map(gistOf)) gains.set(gist, (gains.get(gist) ?? 0) + gain);
   };
-  for (const [line, count] of counts) note(line, base.get(line) ?? 0, count);
-  for (const [line, count] of base) if (!counts.has(line)) note(line, count, 0);
+  for (const { from, to, lines } of hunks) {
+    note(text.slice(from, to), -1);
+    note(lines, 1);
+  }
   return gains;
+}
+
+/** A text, and changes to it. */
+export interface Edits {
+  readonly lines: readonly string[];
+  readonly hunks: readonly Hunk[];
 }
 
 /** Tells what a save has made of the changes that lead from one base to the file. */
 export class Comparison {
-  private knownOwn: Hunk[] | undefined;
   private knownGists: Gists | undefined;
   private knownRevived: Set<string> | undefined;
   private knownTouched: Set<string> | undefined;
@@ -150,15 +157,18 @@ export class Comparison {
   /**
    * Whether the result has each line that stands alone as the side that changed it has it. A diff may tell a move in
    * several ways, and then changes that seem to fit drop or repeat a line. The lines of `exempt` changes are the save's affair.
+   * The result is the save, or the file with the `merged` edits.
    */
-  addsUpTo(result: readonly string[], exempt: readonly Hunk[]): boolean {
-    const base = countsOf(this.base);
-    const [saved, current, merged] = [this.draft.lines, this.draft.current, result].map((text) =>
-      gainsOver(base, text),
-    );
+  addsUpTo(changes: readonly Hunk[], merged: Edits | undefined, exempt: readonly Hunk[]): boolean {
+    const [saved, current] = [
+      gainsBy({ lines: this.base, hunks: this.own }),
+      gainsBy({ lines: this.base, hunks: changes }),
+    ];
+    const added = merged && gainsBy(merged);
     const excused = new Set(exempt.flatMap((change) => [...change.lines, ...this.removedBy(change)].map(gistOf)));
     const addsUp = (gist: string): boolean => {
-      const [own = 0, theirs = 0, got = 0] = [saved, current, merged].map((gains) => gains?.get(gist));
+      const [own, theirs] = [saved.get(gist) ?? 0, current.get(gist) ?? 0];
+      const got = added ? theirs + (added.get(gist) ?? 0) : own;
       return (
         (own !== 0 && theirs !== 0) ||
         got === own + theirs ||
@@ -167,7 +177,7 @@ export class Comparison {
         this.isCommon(gist)
       );
     };
-    return [saved, current, merged].every((gains) => [...(gains?.keys() ?? [])].every(addsUp));
+    return [saved, current, added].every((gains) => [...(gains?.keys() ?? [])].every(addsUp));
   }
 
   /** It changes nothing but blank lines, braces and the like right beside the change. */
@@ -189,9 +199,8 @@ export class Comparison {
   }
 
   /** From the base to the save. */
-  get own(): Hunk[] {
-    this.knownOwn ??= diffLines(this.base, this.draft.lines);
-    return this.knownOwn;
+  get own(): readonly Hunk[] {
+    return diffLines(this.base, this.draft.lines);
   }
 
   /** What the change says that the base says nowhere. */

@@ -4,7 +4,6 @@ import { gistOf, replacedNames, signedGistOf } from '../text/words.js';
 
 /** A save beside the file that it would replace. Each part is worked out when it is first needed. */
 export class Draft {
-  private knownHunks: Hunk[] | undefined;
   private knownGists: Gists | undefined;
   private knownSet: Set<string> | undefined;
   private knownRenames: Map<number, string[]> | undefined;
@@ -17,9 +16,8 @@ export class Draft {
   ) {}
 
   /** From the file to the save. */
-  get hunks(): Hunk[] {
-    this.knownHunks ??= diffLines(this.current, this.lines);
-    return this.knownHunks;
+  get hunks(): readonly Hunk[] {
+    return diffLines(this.current, this.lines);
   }
 
   /** Those that the file does not have. */

@@ -27,24 +27,32 @@ export function judge(job: JudgeJob): Verdict | undefined {
     if (foreign.length > 0 && isLargeAndStale(job, content, foreign)) return refusedWhole('clash', authors, TOO_LARGE);
     return extent === 'start' ? undefined : stands;
   }
-  const isUpToDate = foreign.length === 0 && evidence.unread.length === 0;
-  if (isUpToDate && !derived && beginsWithSomethingNew(content, versions)) return stands;
+  const base = versions.findLast(({ tick }) => tick <= (bases.at(-1) ?? Number.POSITIVE_INFINITY));
+  // A save that is no revert concerns unfinished work only as it does any other, and no version before its bases.
+  const isNoRevert = evidence.unread.length === 0 && !derived && beginsWithSomethingNew(content, base, versions);
+  if (isNoRevert && foreign.length === 0) return stands;
+  const needed = isNoRevert && extent !== 'overlay' ? versions.filter(({ tick }) => tick >= since) : versions;
+  const known = needed === versions ? evidence : { ...evidence, holders: [] };
 
-  const past = loadPast(versions.filter(({ source }) => source.size <= job.maxBytes));
+  const past = loadPast(needed.filter(({ source }) => source.size <= job.maxBytes));
   if (!past) return foreign.length > 0 ? refusedWhole('clash', authors, NOT_KEPT) : stands;
   const verdict =
     extent === 'start'
-      ? refuseEarly(past, content, evidence, job.isRetry)
-      : judgeSave(past, extent === 'overlay' ? asMeant(job, past, content) : content, evidence);
+      ? refuseEarly(past, content, known, job.isRetry)
+      : judgeSave(past, extent === 'overlay' ? asMeant(job, past, content) : content, known);
   const isNameless = verdict?.kind === 'refused' && verdict.others.length === 0;
   return isNameless ? { ...verdict, others: refusedWhole('clash', authors).others } : verdict;
 }
 
-/** Whether the first whole line that the save changes is in no version. Then it is no mere revert, and needs no diff. */
-function beginsWithSomethingNew(content: Buffer, versions: readonly KeptVersion[]): boolean {
-  const current = load((versions.at(-1) as KeptVersion).source);
-  if (!current) return false;
-  const at = firstDifference(current, content);
+/** Whether the first whole line in which the save differs from `base` is in no version. That takes no diff to tell. */
+function beginsWithSomethingNew(
+  content: Buffer,
+  base: KeptVersion | undefined,
+  versions: readonly KeptVersion[],
+): boolean {
+  const text = base && load(base.source);
+  if (!text) return false;
+  const at = firstDifference(text, content);
   const end = content.indexOf(NEWLINE, at);
   const line = content.subarray(at === 0 ? 0 : content.lastIndexOf(NEWLINE, at - 1) + 1, end);
   return end >= 0 && versions.toReversed().every(({ source }) => !load(source)?.includes(line));

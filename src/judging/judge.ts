@@ -5,7 +5,7 @@ import type { Change } from '../knowledge/weave.js';
 import { isBinary } from '../text/binary.js';
 import { countsOf, diffLines, type Lines, splitLines } from '../text/line-diff.js';
 import { mergeSides } from '../text/merge.js';
-import { Comparison } from './comparison.js';
+import { Comparison, type Edits } from './comparison.js';
 import { Draft } from './draft.js';
 import type { Base, Past } from './past.js';
 import { rangeInFile, sharesOf } from './shares.js';
@@ -182,20 +182,20 @@ class Trial {
     if (replaced.length > 0 && !isRetry && this.isRepeat())
       return this.refuse('repeat', dealtWith, undefined, comparison);
     const knows = replaced.length > 0 && missing.length === 0 ? Math.max(...replaced.map(latest)) : undefined;
-    const verdict = missing.length > 0 ? this.merge(missing, base) : ({ kind: 'stands', isDerived: false } as const);
+    const theirs = missing.length > 0 ? takenBack(this.past.currentLines, missing, base) : undefined;
+    const ours = theirs && { lines: theirs.lines, hunks: diffLines(theirs.lines, this.text.lines) };
+    const verdict = ours ? this.merge(ours, theirs.changes, base) : ({ kind: 'stands', isDerived: false } as const);
     if (verdict.kind === 'refused') return verdict;
-    const result = verdict.kind === 'merged' ? splitLines(Buffer.from(verdict.content)).lines : this.text.lines;
-    const isSound = base.changes.length === 0 || comparison.addsUpTo(result, dealtWith);
+    const isSound = base.changes.length === 0 || comparison.addsUpTo(base.changes, ours, dealtWith);
     const suspects = missing.length > 0 ? missing : base.changes;
     return isSound
       ? { ...verdict, knows }
       : this.refuse('clash', suspects, 'a merge would drop or repeat lines that were moved', comparison);
   }
 
-  private merge(missing: readonly Change[], { lines: baseLines, lentEnd }: Base): Verdict {
+  private merge({ lines, hunks }: Edits, changes: readonly Change[], { lentEnd }: Base): Verdict {
     const { past, content, evidence } = this;
-    const { lines, changes } = takenBack(past.currentLines, missing, baseLines);
-    const ours = { content, lentEnd: this.text.lentEnd, hunks: diffLines(lines, this.text.lines) };
+    const ours = { content, lentEnd: this.text.lentEnd, hunks };
     const theirs = { content: past.current, lentEnd: past.lentEnd, hunks: changes };
     const merge = mergeSides({ lines, lentEnd }, ours, theirs, evidence.path);
     if (merge.kind === 'conflict') {
@@ -258,8 +258,10 @@ function unreadEnd(change: Change, comparison: Comparison): Change {
 function takenBack(
   current: readonly string[],
   missing: readonly Change[],
-  base: readonly string[],
-): { lines: string[]; changes: Change[] } {
+  { lines: base, changes: all }: Base,
+): { lines: readonly string[]; changes: readonly Change[] } {
+  if (missing.length === all.length && missing.every((change, index) => change === all[index]))
+    return { lines: base, changes: missing };
   const parts: (readonly string[])[] = [];
   let [at, length] = [0, 0];
   const changes = missing.map((change) => {

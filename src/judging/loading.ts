@@ -22,18 +22,19 @@ export function load(source: Source): Buffer | undefined {
   }
 }
 
+interface Difference {
+  readonly hunks: readonly Hunk[];
+  readonly lentEnd: string;
+}
+
 /** Each save of a busy file weaves nearly the same versions as the last, so the differences between them are remembered. */
-const differences = new Map<string, { hunks: Hunk[]; lentEnd: string }>();
+const differences = new Map<string, Difference>();
 let rememberedBytes = 0;
 let lastWoven: { key: string; past: Past } | undefined;
 
 const keyOf = ({ source, tick }: KeptVersion): string => `${source.file}:${source.size}:${tick}`;
 
-function differenceTo(
-  version: KeptVersion,
-  last: KeptVersion,
-  weave: Weave,
-): { hunks: Hunk[]; lentEnd: string } | undefined {
+function differenceTo(version: KeptVersion, last: KeptVersion, weave: Weave): Difference | undefined {
   const key = `${keyOf(last)} ${keyOf(version)}`;
   const content = differences.has(key) ? undefined : load(version.source);
   if (!content) return differences.get(key);
@@ -42,6 +43,7 @@ function differenceTo(
     weave.current.map(({ text }) => text),
     lines,
   );
+  if (weave.current.length === 0) return { hunks, lentEnd };
   // A line keeps the whole text that it was cut from alive.
   const difference = { hunks: structuredClone(hunks), lentEnd };
   if (rememberedBytes > MAX_REMEMBERED_BYTES) {

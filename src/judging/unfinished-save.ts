@@ -16,6 +16,10 @@ export function refuseEarly(past: Past, content: Buffer, evidence: Evidence, isR
   ) as number[];
   const texts = [...ticks.map((tick) => past.at(tick, session).lines), past.currentLines];
   const written = wholeLinesOf(content, texts);
+  // Most saves come whole in one write, and then one diff is enough.
+  const [oldest = []] = texts;
+  if (placeIn(oldest, written).passed === oldest.length && judgeSave(past, content, evidence).kind !== 'refused')
+    return undefined;
   const places = texts.map((text) => ({ text, ...placeIn(text, written) }));
   const rests = places.map(({ text, passed }) => text.slice(passed).join(''));
 

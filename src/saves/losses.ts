@@ -1,14 +1,19 @@
+import { sleep } from '../common/clock.js';
 import { describeLines } from '../common/notice-text.js';
 import type { Notice } from '../control/protocol.js';
+import type { Loss } from '../judging/job-types.js';
 import { NONE, type Untold } from '../knowledge/file-record.js';
 import { MIB } from '../policy/settings.js';
 import type { Session } from '../sessions/session.js';
 import type { LineRange } from '../text/line-range.js';
 import type { SaveContext } from './context.js';
 import { keptVersions } from './kept-versions.js';
+import { HEAD_START } from './time-limits.js';
 import { isJournal, othersWorkIn } from './unread-work.js';
 
 // Whoever loses lines to another session is told.
+
+const LONG_TEXT_BYTES = 32 * 1024;
 
 function tell(
   { recorder }: SaveContext,
@@ -58,7 +63,9 @@ export function tellOfLosses(context: SaveContext, path: string, { tick, since }
     file: store.fileOf(content),
     size: content.size,
   };
-  const job = context.comparer.losses({ versions: keptVersions(store, earlier), after, session: taker, since });
+  const input = { versions: keptVersions(store, earlier), after, session: taker, since };
+  const compare = (): Promise<Loss[]> => context.comparer.losses(input);
+  const job = before.size > LONG_TEXT_BYTES ? sleep(context.clock, HEAD_START).then(compare) : compare();
   const told = job.then((losses) => {
     for (const { author, lines, isReformed } of losses) {
       const whose = `your ${holders.has(author) ? 'uncommitted ' : ''}${describeLines(lines)}`;

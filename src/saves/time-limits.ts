@@ -5,7 +5,7 @@
 export const YOUNG_PROCESS = 3;
 /** A read this shortly before a save is a glance, or a child's part in that save. */
 export const JUST_BEFORE = 1;
-/** A save this soon after the session's last is part of a loop. */
+/** A save this soon after the session's last is part of a loop, and an append this soon after a refusal may be a piece of that save. */
 export const LOOP = 2;
 
 /** A save that stays open longer is a log, and readers see it grow. */
@@ -22,3 +22,5 @@ export const RELEASE = 0.015;
 export const RESIZING = 1;
 /** Judging every write of a line-by-line writer is quadratic. Past this much time, only growth by a quarter is judged. */
 export const JUDGING_BUDGET = 2;
+/** Searching a long text for lost lines takes a processor, so the command that saved it gets this long to end first. */
+export const HEAD_START = 0.01;

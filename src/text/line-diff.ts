@@ -20,7 +20,7 @@ export interface Lines {
   readonly lentEnd: string;
 }
 
-/** A save is judged at each write against the same texts. Most of a diff's time goes into hashing new lines. */
+/** A save is judged at each write against the same texts. */
 let recent: { text: string; split: Lines }[] = [];
 
 export function splitLines(content: Buffer): Lines {
@@ -67,7 +67,17 @@ export function grows({ from, to, lines }: Hunk): boolean {
   return lines.length > to - from;
 }
 
-export function diffLines(before: readonly string[], after: readonly string[]): Hunk[] {
+/** A judgement asks for the same diff in several places, and again at the save's next write. */
+const knownDiffs = new WeakMap<readonly string[], WeakMap<readonly string[], readonly Hunk[]>>();
+
+export function diffLines(before: readonly string[], after: readonly string[]): readonly Hunk[] {
+  const toAfter = knownDiffs.get(after) ?? new WeakMap();
+  const hunks = toAfter.get(before) ?? findHunks(before, after);
+  knownDiffs.set(after, toAfter.set(before, hunks));
+  return hunks;
+}
+
+function findHunks(before: readonly string[], after: readonly string[]): Hunk[] {
   const hunks: Hunk[] = [];
   let [from, at] = [0, 0];
   const stays = (oldIndex: number, newIndex: number): void => {
@@ -118,21 +128,39 @@ function matchLines(before: readonly string[], after: readonly string[], stays: 
   for (let left = tail; left > 0; left--) stays(before.length - left, after.length - left);
 }
 
+/** How many times each side has one line. */
+interface Tally {
+  old: number;
+  fresh: number;
+}
+
 /** A line that only one side has cannot match. Leaving those out keeps a rewrite from costing quadratic time. */
 function matchSome(before: readonly string[], after: readonly string[], takesRepeated: boolean, stays: Stays): void {
-  const [oldCounts, newCounts] = [countsOf(before), countsOf(after)];
-  const indexesIn = (lines: readonly string[]): number[] => {
+  // Most of a diff's time goes into looking lines up, so each is looked up once.
+  const tallies = new Map<string, Tally>();
+  const tallied = (lines: readonly string[], side: keyof Tally): Tally[] =>
+    lines.map((line) => {
+      let tally = tallies.get(line);
+      if (!tally) {
+        tally = { old: 0, fresh: 0 };
+        tallies.set(line, tally);
+      }
+      tally[side]++;
+      return tally;
+    });
+  const [oldLines, newLines] = [tallied(before, 'old'), tallied(after, 'fresh')];
+  const indexesIn = (lines: readonly Tally[]): number[] => {
     const indexes: number[] = [];
     for (let index = 0; index < lines.length; index++) {
-      const pairs = (oldCounts.get(lines[index] as string) ?? 0) * (newCounts.get(lines[index] as string) ?? 0);
-      if (pairs === 1 || (takesRepeated && pairs > 1)) indexes.push(index);
+      const { old, fresh } = lines[index] as Tally;
+      if (old * fresh === 1 || (takesRepeated && old * fresh > 1)) indexes.push(index);
     }
     return indexes;
   };
-  const [oldIndexes, newIndexes] = [indexesIn(before), indexesIn(after)];
+  const [oldIndexes, newIndexes] = [indexesIn(oldLines), indexesIn(newLines)];
   const changes = diffArrays(
-    oldIndexes.map((index) => before[index]),
-    newIndexes.map((index) => after[index]),
+    oldIndexes.map((index) => oldLines[index]),
+    newIndexes.map((index) => newLines[index]),
     { maxEditLength: MAX_EDITS },
   );
   let [oldAt, newAt] = [0, 0];

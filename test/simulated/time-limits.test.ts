@@ -149,6 +149,18 @@ test.each([
   }),
 );
 
+test.each([
+  [0.007, 0],
+  [0.02, 1],
+])('%f s after a long text is saved, the search for lost lines has made %i notices', (seconds, count) =>
+  pair({ f: `one\n${'long\n'.repeat(10_000)}` }, async (world, a, b) => {
+    await sed(b, 'f', 'one', 'by b');
+    await sed(a, 'f', 'by b', 'by a');
+    await world.sleep(seconds);
+    expect(world.notices).toHaveLength(count);
+  }),
+);
+
 test('judging the writes of a line-by-line saver takes about 2 s, and then only as the save grows', () => {
   const long = Array.from({ length: 1000 }, (_, n) => `line ${n}\n`).join('');
   return pair({ f: long }, async (world, a, b) => {

@@ -39,7 +39,7 @@ describe('mergeLines', () => {
     const lines = fc.array(fc.constantFrom('a\n', 'b\n', 'c\n', '\n'), { maxLength: 14 });
     const property = fc.property(lines, lines, (before, after) => {
       const patched = [...before];
-      for (const hunk of diffLines(before, after).reverse()) {
+      for (const hunk of diffLines(before, after).toReversed()) {
         patched.splice(hunk.from, hunk.to - hunk.from, ...hunk.lines);
         expect(after.slice(hunk.at, hunk.at + hunk.lines.length)).toEqual(hunk.lines);
       }
