@@ -1,5 +1,6 @@
 import { isByOthers } from '../knowledge/file-record.js';
 import type { Change, Selection, Step, Weave } from '../knowledge/weave.js';
+import { countsOf } from '../text/line-diff.js';
 
 /** A text that the session may have in mind, and the changes of others that the file has beyond it. */
 export interface Base extends Selection {
@@ -68,7 +69,12 @@ export class Past {
 
   /** The lines of that version with all of the session's edits since, even those to lines that it lacks. */
   withAllEdits(tick: number, session: string): string[] {
-    return this.weave.select((step) => (step.tick <= tick || !isByOthers(step, session) ? 'yes' : 'no')).lines;
+    const { lines, borrowed } = this.weave.select((step) =>
+      step.tick <= tick || !isByOthers(step, session) ? 'yes' : 'no',
+    );
+    // A merge may look as if the session had moved another's line, which it never saw.
+    const [unseen, counts] = [countsOf(borrowed), countsOf(lines)];
+    return lines.filter((line) => unseen.get(line) !== counts.get(line));
   }
 
   /** The file without these sessions' unfinished work. */
@@ -84,6 +90,7 @@ export class Past {
       lentEnd: this.lentEnd,
       lines,
       changes: changes.filter(isStillTheirs),
+      borrowed: [],
       passing: [],
       hasOwnEdits: true,
     };

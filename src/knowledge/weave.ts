@@ -33,6 +33,8 @@ export interface Change extends Hunk {
 export interface Selection {
   readonly lines: string[];
   readonly changes: Change[];
+  /** Those of the `lines` that a step left out wrote, and an included one has only moved or reformatted. */
+  readonly borrowed: string[];
   /** Lines that came with a step left out, and have gone again. */
   readonly passing: { readonly text: string; readonly origin: Step; readonly end: Step }[];
 }
@@ -88,7 +90,7 @@ export class Weave {
       if (!firsts.has(edit)) firsts.set(edit, earlier ? firstOf(earlier) : edit);
       return firsts.get(edit) as Edit;
     };
-    const selection: Selection = { lines: [], changes: [], passing: [] };
+    const selection: Selection = { lines: [], changes: [], borrowed: [], passing: [] };
     const { lines } = selection;
     let run: Run | undefined;
     let at = 0;
@@ -113,7 +115,10 @@ export class Weave {
         run.isMixed ||= origin !== undefined && includes(origin) === 'if it can';
         run.added.push(text);
         run.addedBy = firstOf(edit).step;
-      } else lines.push(text);
+      } else {
+        lines.push(text);
+        if (origin && includes(origin) === 'no') selection.borrowed.push(text);
+      }
       if (!died) at++;
     }
     endRun();

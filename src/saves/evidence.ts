@@ -90,7 +90,9 @@ export async function findOrigin(
   const [first = 0, second = 0] = shown;
   // Of a session that has been shown too many versions to remember, any in the gap may be the one.
   const forgotten = view.shown.length < MAX_SHOWN ? [] : ticks.filter((tick) => tick > first && tick < second);
-  const bases = [...new Set([view.carried, ...shown, ...forgotten])].filter(Boolean).sort((a, b) => a - b);
+  const remembered = [...new Set([view.carried, ...shown, ...forgotten])].filter(Boolean).sort((a, b) => a - b);
+  // Whatever it was made from, it cannot have what came after the glance.
+  const bases = remembered.length > 0 ? remembered : glanced.slice(-1);
   const { refusals, read, reached } = view;
   const hasReadAnew =
     !isByAgent && [own, child].some((each) => each && !each.isMereLook && each.time > (refusals?.time ?? 0));

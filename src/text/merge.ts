@@ -89,12 +89,15 @@ function combine(
   path: string,
 ): Merge & { kind: 'merged' } {
   const [ourLines, theirLines]: [LineRange[], LineRange[]] = [[], []];
-  const harm = (first: Hunk, second: Hunk): number => Number(cutsOff(first.lines, second.lines, path));
-  // Theirs came first, so where both add lines it stands first, unless that takes ours out of its block. The sort is stable.
+  // Theirs came first, so where both add lines it stands first, unless that takes ours out of its block.
+  const rankOf = ({ from, to, lines }: Hunk): number => {
+    const added = hunksAround(theirs, from, to).flatMap((their) => (their.from === their.to ? their.lines : []));
+    return from === to && cutsOff(added, lines, path) && !cutsOff(lines, added, path) ? -1 : 1;
+  };
   const steps = [
-    ...theirs.map((hunk) => ({ hunk, ranges: theirLines })),
-    ...ours.map((hunk) => ({ hunk, ranges: ourLines })),
-  ].sort(({ hunk: a }, { hunk: b }) => a.from - b.from || a.to - b.to || harm(a, b) - harm(b, a));
+    ...theirs.map((hunk) => ({ hunk, ranges: theirLines, rank: 0 })),
+    ...ours.map((hunk) => ({ hunk, ranges: ourLines, rank: rankOf(hunk) })),
+  ].sort((a, b) => a.hunk.from - b.hunk.from || a.hunk.to - b.hunk.to || a.rank - b.rank);
 
   const parts: string[] = [];
   let [from, length] = [0, 0];

@@ -67,6 +67,17 @@ describe.each(Object.keys(STYLES))('a save from memory by %s', (style) => {
 });
 
 describe('what shows a session nothing', () => {
+  test('its only look at a file, just before another’s change and its own save', () =>
+    story(async ({ world, b, think, file }) => {
+      const guest = world.guest('codex');
+      await sed(b, 'd/f', 'line 1\n', 'first\n');
+      await b.exit().then(think);
+      const text = await look(guest, 'd/f');
+      await sed(world.guest(), 'd/f', 'line 5\n', 'later\n');
+      await STYLES.rename(guest, 'd/f', text.replace('line 20', 'mine'));
+      expect(file()).toBe(lines({ 1: 'first', 5: 'later', 20: 'mine' }));
+    }));
+
   test.each([
     ['its own sed', ({ a }) => sed(a, 'd/f', 'line 12\n', 'own\n')],
     ['its own patch', ({ a }) => rewrite(a, 'd/f', (text) => text.replace('line 12\n', 'own\n'))],

@@ -86,7 +86,7 @@ export class Agent {
 
   /** Unless it does not. Then the save must be refused, or keep all that it missed. */
   private async saveHalf(file, path, entries, glance) {
-    const edit = { adds: `${this.name}.${++this.count}` };
+    const edit = { adds: `${this.name}_${++this.count}` };
     const text = this.scene.format.render([...entries, { name: edit.adds }]);
     await this.attempt(file, { ...edit, mayStand: false }, () => save(this.process, path, text, { glance }));
   }
@@ -96,7 +96,7 @@ export class Agent {
     const memory = this.memory.get(file);
     const kind = action === 'append' ? 'append' : pick(EDITS);
     const [target, before] = [pick(memory.filter(({ name }) => name !== 'last')) ?? {}, pick(memory)];
-    const adds = ['insert', 'replace', 'append'].includes(kind) ? `${this.name}.${++this.count}` : undefined;
+    const adds = ['insert', 'replace', 'append'].includes(kind) ? `${this.name}_${++this.count}` : undefined;
     const removes = kind === 'replace' || kind === 'remove' ? target.name : undefined;
     const apply = (entries) => {
       if (kind === 'append') return [...entries, { name: adds }];
@@ -120,13 +120,13 @@ export class Agent {
     // Having made the same edit as another, it is nearer to a version with that one's work, which a grep may have shown.
     const touched = (own) => oracle.edits.filter((edit) => edit.file === file && (edit.session === this.name) === own);
     const targets = [target.name, ...touched(true).map((edit) => edit.target)];
-    const echoes =
-      (this.grepped.has(file) || (glance && this.program !== 'codex')) &&
-      touched(false).some((edit) => edit.target && targets.includes(edit.target));
+    // Where a child does the writing, the look of a program that is no agent counts as a grep does.
+    const mayHaveSeen = this.grepped.has(file) || (glance && this.program !== 'codex');
+    const echoes = mayHaveSeen && touched(false).some((edit) => edit.target && targets.includes(edit.target));
     // A stalled save that it read may have been merged since. A grep then passes for reading the file anew.
-    const isTorn = action === 'write' && this.waitedInVain.has(file) && this.grepped.has(file);
+    const isTorn = action === 'write' && this.waitedInVain.has(file) && mayHaveSeen;
     // Its last read passed for a glance, so what a grep has found since is the nearest that it may have seen.
-    const isMisread = this.readAt.get(file) === Infinity && this.grepped.has(file);
+    const isMisread = this.readAt.get(file) === Infinity && mayHaveSeen;
     const mayStand =
       action === 'write' &&
       (seemsDerived || echoes || isTorn || isMisread || (isHasty && (this.program !== 'codex' || !glance)));
@@ -142,7 +142,7 @@ export class Agent {
         mayStand,
         isCertain,
         isTorn,
-        mayPutBack: isCertain || isTorn || (mayStand && echoes),
+        mayPutBack: isCertain || isTorn || (mayStand && (echoes || isMisread)),
         isRash,
         target: adds ? undefined : target.name,
         action,
@@ -187,9 +187,9 @@ export class Agent {
     const isLate = ({ session, kind }) => session === edit.session && (kind === 'refused' || kind === 'alert');
     const isDone = edit.result === 'ok' && !(edit.style === 'lineByLine' && notices.slice(heard).some(isLate));
     edit.outcome = isDone ? 'done' : edit.result === 'EBUSY' || edit.result === true ? 'refused' : 'unknown';
-    // As on a plain disk, a save that removes the file first leaves none if its folder is renamed in between.
-    if (edit.result === 'ENOENT' && !PATCH_STYLES.includes(edit.style) && edit.action === 'write')
-      oracle.cutShort.add(file);
+    // As on a plain disk, a save that removes the file first leaves none if its folder is renamed in between, or if it stalls and fails.
+    const isAbandoned = edit.result === 'ENOENT' || (isSplit && edit.result === 'ENOTCONN');
+    if (isAbandoned && !PATCH_STYLES.includes(edit.style) && edit.action === 'write') oracle.cutShort.add(file);
     if (isDone) this.refused.delete(file);
     else this.refused.add(file);
     if (!isDone) this.memory.delete(file);

@@ -62,6 +62,11 @@ describe('a save from memory, after another has changed the file', () => {
     expect(outcome(versions, 'a|b|c|two|', { ...UNSEEN, read: 3 })).toBe('one|a|b|c|tow|two|');
   });
 
+  test('leaves what others added at one place in its order', () => {
+    const versions = ['a|z|', ['other', 'a|b|z|'], ['third', 'a|b|  c|z|']];
+    expect(outcome(versions, 'a|z|mine|', UNSEEN)).toBe('a|b|  c|z|mine|');
+  });
+
   test('may move the change once it has been read', () => {
     expect([GLANCED, SEEN].map((known) => outcome(added, '- [ ] new task|a|b|c|', known))).toEqual([
       'stands',
