@@ -38,7 +38,7 @@ export class Files {
     this.recorder.flush();
   }
 
-  /** For a fact that goes with a record. It reaches the journal in one write with that, which must follow at once. */
+  /** For a fact that goes with a record. It reaches the journal with the next write, or when this turn ends. */
   learnAhead(fact: Fact): void {
     this.knowledge.apply(fact);
     this.recorder.hold(fact);

@@ -93,7 +93,9 @@ export class Remover {
     const unread = replacing ? findUnread(context, actor, path, true) : undefined;
     displaceHandles(place, actor, replacing);
     const notices = replacing ? [] : tellOfDeletion(context, actor.session, path);
-    files.learn(files.change(actor.session, path, undefined, { work: 'open' }));
+    files.learnAhead(files.change(actor.session, path, undefined, { work: 'open' }));
+    // Where that leaves nothing to know, as of a file that only its maker has seen, it can wait for the next write.
+    if (files.knowledge.file(path)) recorder.flush();
     if (recorder.endScratch(actor, path)) {
       if (replacing) recorder.note({ closed: record.seq });
       files.forget(path);
