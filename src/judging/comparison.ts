@@ -27,7 +27,8 @@ export class Comparison {
   private knownGists: Gists | undefined;
   private knownRevived: Set<string> | undefined;
   private knownTouched: Set<string> | undefined;
-  private knownRenames: Set<string> | undefined;
+  /** The first and the last line of the file in which each replacement is made. */
+  private knownRenames: Map<string, [number, number]> | undefined;
   private knownWords: Set<string> | undefined;
 
   constructor(
@@ -90,11 +91,15 @@ export class Comparison {
     if (!this.knownRenames) {
       const base = new Set(this.base);
       const ofBase = [...renames].filter(([index]) => base.has(this.draft.current[index] as string));
-      this.knownRenames = new Set(ofBase.flatMap(([, pairs]) => pairs));
+      this.knownRenames = new Map();
+      for (const [index, pairs] of ofBase)
+        for (const pair of pairs) this.knownRenames.set(pair, [this.knownRenames.get(pair)?.[0] ?? index, index]);
     }
-    const { knownRenames } = this;
+    // The change may repeat a line of the base, and cannot vouch for itself.
+    const isElsewhere = (pair: string): boolean =>
+      this.knownRenames?.get(pair)?.some((index) => index < at || index >= at + lines.length) === true;
     const changed = lines.map((_, index) => at + index).filter((index) => !this.draft.keeps(index, index + 1));
-    return changed.length > 0 && changed.every((index) => renames.get(index)?.every((pair) => knownRenames.has(pair)));
+    return changed.length > 0 && changed.every((index) => renames.get(index)?.every(isElsewhere));
   }
 
   /** It has words that only the change could have shown it. */

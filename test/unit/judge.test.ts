@@ -56,6 +56,11 @@ describe('a save from memory, after another has changed the file', () => {
     expect(outcome([first, ['other', theirs]], save, GLANCED)).toBe('stands');
   });
 
+  test('replaces no name by adding a line like one that another has repeated', () => {
+    const versions = ['call(a)|x|y|', ['other', 'call(a)|x|call(a)|y|']];
+    expect(outcome(versions, 'call(a)|x|call(b)|y|', GLANCED)).toBe('call(a)|x|call(a)|call(b)|y|');
+  });
+
   test('that has one change from a glance may have seen the others', () => {
     const versions = ['a|b|c|', ['other', 'one|a|b|c|'], ['third', 'one|a|b|c|tow|']];
     expect(outcome(versions, 'one|a|b|c|two|', { ...UNSEEN, read: 3 })).toBe('doubt');
