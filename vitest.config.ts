@@ -2,7 +2,8 @@ import { defineConfig } from 'vitest/config';
 
 const SCENARIOS = 'test/simulated/scenarios.test.ts';
 const SHARDS = 2;
-const timeouts = { testTimeout: 60_000, hookTimeout: 60_000 };
+const timeout = 60_000 * Number(process.env.WRITEFENCE_SLOWNESS ?? 1);
+const timeouts = { testTimeout: timeout, hookTimeout: timeout };
 
 export default defineConfig({
   test: {

@@ -57,10 +57,20 @@ export class Attempt {
     this.cleanups.push(cleanup);
   }
 
+  /** Runs every cleanup, and then throws an `AggregateError` if any failed. */
   finish(): void {
     const { cleanups } = this;
+    if (!cleanups) return;
     this.cleanups = undefined;
-    if (cleanups) for (const cleanup of cleanups) cleanup();
+    const errors: unknown[] = [];
+    for (const cleanup of cleanups) {
+      try {
+        cleanup();
+      } catch (error) {
+        errors.push(error);
+      }
+    }
+    if (errors.length > 0) throw new AggregateError(errors, errors.join('; '));
   }
 }
 

@@ -1,6 +1,7 @@
 import { Wait } from '../common/wait.js';
 import { Errno, SystemError } from '../linux/libc.js';
 import { answerInit, type Features } from './handshake.js';
+import { InodeNumbers } from './inode-numbers.js';
 import { Call, type Filesystem, OPERATIONS, type OperationName } from './operations.js';
 import { IN_HEADER, type NodeId, Reader, Writer } from './wire.js';
 
@@ -40,7 +41,7 @@ export interface DispatcherHost {
 /** Turns requests into handler calls, and gives each exactly one reply. */
 export class Dispatcher {
   readonly request = new Reader();
-  readonly reply = new Writer();
+  readonly reply: Writer;
   private readonly routes: (Route | undefined)[] = [];
   private readonly parked = new Map<number, Request>();
 
@@ -49,6 +50,7 @@ export class Dispatcher {
     private readonly features: Features,
     private readonly host: DispatcherHost,
   ) {
+    this.reply = new Writer(new InodeNumbers(filesystem.device));
     for (const name of Object.keys(OPERATIONS) as OperationName[]) {
       const { opcode, decode, encode } = OPERATIONS[name];
       this.routes[opcode] = { name, decode, encode, handle: filesystem[name] } as Route;
@@ -148,7 +150,12 @@ export class Dispatcher {
   private finish(request: Request): void {
     request.answered = true;
     if (this.parked.size > 0) this.parked.delete(request.unique);
-    request.call.finish();
+    try {
+      request.call.finish();
+    } catch (error) {
+      for (const cause of (error as AggregateError).errors)
+        this.host.logFailure(`cleaning up after ${request.route.name}`, cause);
+    }
   }
 
   private sendError(unique: number, what: string, error: unknown): void {

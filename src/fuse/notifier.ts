@@ -5,6 +5,7 @@ import type { NodeId } from './wire.js';
 
 const INVALIDATE_INODE = 2;
 const INVALIDATE_ENTRY = 3;
+const STORE = 4;
 const ATTRIBUTES_ONLY = -1;
 /** Each may block a pool thread behind a lock in the kernel. */
 const MAX_IN_FLIGHT = 4;
@@ -20,16 +21,23 @@ function notification(code: number, node: NodeId, bodyLength: number): Buffer {
   return message;
 }
 
-function inodeNotification(node: NodeId, offset: number): Buffer {
+/** A `length` of 0 means to the end. */
+function inodeNotification(node: NodeId, offset: number, length = 0): Buffer {
   const message = notification(INVALIDATE_INODE, node, 16);
   message.writeBigInt64LE(BigInt(offset), 24);
+  message.writeBigInt64LE(BigInt(length), 32);
   return message;
+}
+
+interface Queued {
+  readonly message: Buffer;
+  readonly onSent: (() => void) | undefined;
 }
 
 /** Tells the kernel that what it has cached is out of date. */
 export class Notifier {
   private device = -1;
-  private queue: Buffer[] = [];
+  private queue: Queued[] = [];
   private next = 0;
   private readonly senders = new Set<Promise<void>>();
   private readonly parkedReads = new Set<Promise<unknown>>();
@@ -42,6 +50,20 @@ export class Notifier {
   attributesChanged(node: NodeId): void {
     const message = inodeNotification(node, ATTRIBUTES_ONLY);
     tryWrite(this.device, message, message.length);
+  }
+
+  /** Has the kernel write these pages back, and drop them. */
+  dropPages(node: NodeId, offset = 0, length = 0): Promise<void> {
+    return this.sendAndWait(inodeNotification(node, offset, length));
+  }
+
+  /** Puts bytes into the kernel's cache, which raises its size of the file to their end. */
+  store(node: NodeId, offset: number, data: Buffer): Promise<void> {
+    const message = notification(STORE, node, 16 + data.length);
+    message.writeBigInt64LE(BigInt(offset), 24);
+    message.writeUInt32LE(data.length, 32);
+    data.copy(message, 40);
+    return this.sendAndWait(message);
   }
 
   /** A file's pages, or a folder's listing. */
@@ -83,8 +105,13 @@ export class Notifier {
     return wait.finally(() => this.parkedReads.delete(wait));
   }
 
-  private sendLater(message: Buffer): void {
-    this.queue.push(message);
+  /** Not for long: the waiter may hold a lock that the message needs. */
+  private sendAndWait(message: Buffer): Promise<void> {
+    return atMost(systemClock, SETTLE_SECONDS, new Promise<void>((resolve) => this.sendLater(message, resolve)));
+  }
+
+  private sendLater(message: Buffer, onSent?: () => void): void {
+    this.queue.push({ message, onSent });
     if (this.senders.size >= MAX_IN_FLIGHT) return;
     const sender = this.sendQueued(() => this.senders.delete(sender));
     this.senders.add(sender);
@@ -93,9 +120,10 @@ export class Notifier {
   private async sendQueued(whenEmpty: () => void): Promise<void> {
     if (this.parkedReads.size > 0) await Promise.all(this.parkedReads);
     while (this.next < this.queue.length) {
-      const message = this.queue[this.next++] as Buffer;
+      const { message, onSent } = this.queue[this.next++] as Queued;
       // It fails where the kernel has nothing cached.
       await writeAsync(this.device, message, message.length).catch(() => {});
+      onSent?.();
     }
     [this.queue, this.next] = [[], 0];
     whenEmpty();

@@ -35,6 +35,8 @@ export interface Opened {
 export const OpenFlag = { directIo: 1, keepCache: 2, noFlush: 32 } as const;
 
 export interface ListedEntry extends FolderEntry {
+  /** That of the folder, which `ino` belongs to. */
+  readonly device: number;
   /** Counts as a lookup. */
   readonly entry: Entry | undefined;
 }
@@ -108,7 +110,7 @@ function listing(reply: Writer, entries: readonly ListedEntry[]): void {
     if (listed.entry) reply.entry(listed.entry);
     else reply.zeros(ENTRY_SIZE);
     reply
-      .bigint(listed.ino)
+      .inode(Number(listed.ino & 0xffffffffn), Number(listed.ino >> 32n), listed.device)
       .bigint(listed.next)
       .name(listed.name, listed.type >> 12);
   }
@@ -208,12 +210,6 @@ export const OPERATIONS = {
     (r) => ({ handle: handleAt(r, 0), offset: r.i64(8), whence: r.u32(16) }),
     (reply, offset: number) => reply.i64(offset),
   ),
-  /** COPY_FILE_RANGE, with `length` already cut to the source's cached size. After `EOPNOTSUPP` the kernel copies. */
-  copy: operation(
-    47,
-    (r) => ({ handle: handleAt(r, 0), offset: r.i64(8), length: r.i64(40) }),
-    (_, __: never) => {},
-  ),
 };
 
 type Operations = typeof OPERATIONS;
@@ -227,9 +223,11 @@ export type Handlers = {
 };
 
 /** Where an error is the usual answer, it is returned: throwing would double the cost. Every `chown` asks for an attribute. */
-type Expected<Name> = Name extends 'getxattr' | 'copy' ? SystemError : never;
+type Expected<Name> = Name extends 'getxattr' ? SystemError : never;
 
 export interface Filesystem extends Handlers {
+  /** The device of the backing tree's root. */
+  readonly device: number;
   /** The kernel drops this many of its references to a node. */
   forget(node: NodeId, count: number): void;
 }

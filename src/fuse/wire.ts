@@ -1,6 +1,7 @@
 import { decodeRecentName, encodeName, endOfString } from '../common/names.js';
 import { Errno, SystemError } from '../linux/libc.js';
 import type { Stat } from '../linux/stat.js';
+import type { InodeNumbers } from './inode-numbers.js';
 
 // The structures are those of linux/fuse.h, protocol 7.31 to 7.39, little-endian.
 
@@ -78,6 +79,8 @@ export class Writer {
   private readonly view = new DataView(this.bytes.buffer);
   length = 0;
 
+  constructor(private readonly inodes: InodeNumbers) {}
+
   begin(unique: number, error: number): void {
     this.length = 4;
     this.u32(error).i64(unique);
@@ -101,6 +104,10 @@ export class Writer {
     this.view.setBigUint64(this.length, value, true);
     this.length += 8;
     return this;
+  }
+
+  inode(low: number, high: number, device: number): this {
+    return this.u32(low).u32(high + this.inodes.highBitsOf(device));
   }
 
   zeros(count: number): this {
@@ -136,7 +143,7 @@ export class Writer {
 
   private stat(stat: Stat): this {
     const { atime, mtime, ctime } = stat;
-    this.u32(stat.inoLow).u32(stat.inoHigh).i64(stat.size).i64(stat.blocks);
+    this.inode(stat.inoLow, stat.inoHigh, stat.device).i64(stat.size).i64(stat.blocks);
     this.i64(atime.seconds).i64(mtime.seconds).i64(ctime.seconds);
     this.u32(atime.nanoseconds).u32(mtime.nanoseconds).u32(ctime.nanoseconds);
     return this.u32(stat.mode).u32(stat.nlink).u32(stat.uid).u32(stat.gid).u32(stat.rdev).u32(stat.blockSize).u32(0);

@@ -131,7 +131,7 @@ export class GitProcesses {
       isTooLate: false,
       lanes: new Set(),
       watch,
-      cleanups: [async () => this.removeLocks(process)],
+      cleanups: [() => this.removeLocks(process)],
     };
     this.byPid.set(pid, process);
     const started = this.start(process, pid).finally(() => {
@@ -222,7 +222,7 @@ export class GitProcesses {
 
   private ended(pid: number, process: GitProcess): void {
     this.byPid.delete(pid);
-    const cleanUp = (): Promise<unknown> => Promise.all(process.cleanups.map((cleanup) => cleanup()));
+    const cleanUp = (): Promise<unknown> => Promise.all(process.cleanups.map(async (cleanup) => cleanup()));
     this.context.background(
       'ending a git command',
       process.starting ? process.starting.then(cleanUp) : cleanUp(),

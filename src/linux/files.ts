@@ -131,9 +131,10 @@ function vectorOf(data: Buffer, length: N): Buffer {
   return scratch;
 }
 
-/** One `O_APPEND` write on a descriptor that was opened without that flag. */
+/** One `O_APPEND` write on a descriptor that was opened without that flag. Writes nothing where the system lacks that. */
 export function writeAtEnd(fd: N, data: Buffer): N {
-  return checked(libc.pwritev2(fd, vectorOf(data, data.length), 1, 0, RWF_APPEND));
+  const written = libc.pwritev2(fd, vectorOf(data, data.length), 1, 0, RWF_APPEND);
+  return written < 0 && (lastErrno() === Errno.ENOSYS || lastErrno() === Errno.EOPNOTSUPP) ? 0 : checked(written);
 }
 
 /** As `readAt`, but stops where it would wait for the disk. A filesystem that cannot tell is read as usual. */

@@ -4,7 +4,7 @@ import { decodeName } from '../common/names.js';
 import { AT_FDCWD, close, O_RDONLY, openAt, readAt, readAtAsync, using } from './files.js';
 import { bind, type Watch, whenReadable } from './libc.js';
 
-// Only `status`, `comm` and `limits` are safe to read on the serving thread. The other files under /proc take
+// Only `status`, `comm`, `limits` and `fdinfo` are safe to read on the serving thread. The other files under /proc take
 // locks that a process may hold while it waits for our reply, so they are read on the thread pool.
 
 const SYS_PIDFD_OPEN = 434;
@@ -57,6 +57,20 @@ export function isRunning(pid: number): boolean {
 
 export function isStopped(pid: number): boolean {
   return processStatus(pid)?.('State').startsWith('T') ?? false;
+}
+
+/** Whether the thread has the inode open at a position past its start. Before Linux 5.14, any file that it may read and write. */
+export function isPastStart(tid: number, inode: number): boolean {
+  const isPast = (fd: string): boolean => {
+    const info = text.toString('latin1', 0, readProcFile(tid, `fdinfo/${fd}`));
+    return /^pos:\t[1-9]\d*\nflags:\t\d*2\n/.test(info) && Number(/^ino:\t(\d+)/m.exec(info)?.[1] ?? inode) === inode;
+  };
+  try {
+    return readdirSync(`/proc/${tid}/fdinfo`).some(isPast);
+  } catch {
+    // It has ended, or is another user's.
+    return false;
+  }
 }
 
 export function allProcesses(): number[] {

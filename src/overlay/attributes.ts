@@ -8,6 +8,7 @@ import { admitChange } from './changing.js';
 import type { Overlay } from './context.js';
 import { dropSetId, OWN_UID, validityOf } from './entries.js';
 import { Folder, type Node } from './node.js';
+import type { Opening } from './opening.js';
 import { admittedWriter } from './transfers.js';
 
 const OWNER_LISTS_AND_SEARCHES = 0o500;
@@ -15,7 +16,7 @@ const OWNER_LISTS_AND_SEARCHES = 0o500;
 /** chmod, chown, truncate, utimes and extended attributes. */
 export function attributeHandlers(
   overlay: Overlay,
-  opening: Pick<Handlers, 'open'>,
+  opening: Opening,
   transfers: Pick<Handlers, 'release'>,
 ): Pick<Handlers, 'setattr' | 'setxattr' | 'removexattr'> {
   const { nodes, handles, callers, gate, saves, notifier } = overlay;
@@ -58,10 +59,9 @@ export function attributeHandlers(
     return writer.truncate(size, call)?.then(reply) ?? reply();
   }
 
-  /** As an open, an `ftruncate` and a close. `O_RDWR` never waits, and this request must not. */
+  /** As an open, an `ftruncate` and a close. */
   function truncateByName(call: Call, args: AttributeChange, size: number): Attributes | Promise<Attributes> {
-    const opened = opening.open(call, { flags: sys.O_RDWR, dropsSetId: false });
-    if (opened instanceof Promise) throw new Error('an open that truncates nothing took a detour');
+    const opened = opening.openUnseen(call);
     const close = (): Promise<void> => Promise.resolve(transfers.release(call, opened));
     try {
       const reply = truncate(call, { ...args, handle: opened.handle }, size);

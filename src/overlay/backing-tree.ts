@@ -131,7 +131,7 @@ export class BackingTree implements TreeAccess {
     if (before && !stays) nodes.detach(before.node, folder, name, before.stat, stat !== undefined);
     if (before) notifier.contentChanged(before.node.id);
     if (stat) nodes.changed(stays ? before.node : nodes.attach(folder, name, stat), stat);
-    if (stays) before.node.cached = false;
+    if (stays) Object.assign(before.node, { cached: false, sizeMayLag: true });
     else {
       nodes.events.touched(folder, name);
       notifier.nameChanged(folder.id, name);

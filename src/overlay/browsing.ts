@@ -5,9 +5,11 @@ import type { Attributes } from '../fuse/wire.js';
 import * as sys from '../linux/files.js';
 import { Errno, SystemError } from '../linux/libc.js';
 import { isFile, type Stat, statOf } from '../linux/stat.js';
+import { beforeWatchedRead } from './coherence.js';
 import type { Overlay } from './context.js';
 import { entryFor, isGitIndex, missingEntry, validityOf } from './entries.js';
 import { Folder, type Node } from './node.js';
+import { VIRTUAL_BASE } from './virtual-files.js';
 
 type Browsing = Pick<
   Handlers,
@@ -67,7 +69,14 @@ export function browsingHandlers(overlay: Overlay): Browsing {
       // A folder may be readable and not searchable.
       if (!(error instanceof SystemError)) throw error;
     }
-    return { name, ino, next, type, entry: looked && entryFor(folder, name, looked.node, looked.stat) };
+    return {
+      name,
+      ino,
+      device: folder.device,
+      next,
+      type,
+      entry: looked && entryFor(folder, name, looked.node, looked.stat),
+    };
   }
 
   function readFolder(folder: Folder, position: bigint, size: number): sys.FolderEntry[] {
@@ -89,6 +98,7 @@ export function browsingHandlers(overlay: Overlay): Browsing {
     getattr(call, { handle }) {
       const node = nodes.node(call.node);
       const reader = handle === undefined ? undefined : handles.get(handle);
+      if (reader?.reads === 'watched') beforeWatchedRead(overlay, call, reader);
       const file = reader?.file ?? node;
       const attributes = file === node ? attributesOf(node) : { stat: statNode(file), validFor: 0 };
       if (reader) saves.reads.readOn(reader);
@@ -120,7 +130,10 @@ export function browsingHandlers(overlay: Overlay): Browsing {
       return entries;
     },
 
-    statfs: () => sys.statFilesystem(nodes.root.fd),
+    statfs(call) {
+      const node = call.node < VIRTUAL_BASE ? nodes.node(call.node) : nodes.root;
+      return nodes.withFd(node.path === undefined ? nodes.root : node, sys.statFilesystem);
+    },
 
     access(call, { mask }) {
       const node = nodes.node(call.node);

@@ -31,7 +31,12 @@ export function validityIn(folder: Folder | undefined, name: string): number {
   return folder.watch > 0 ? WATCHED_SECONDS : UNWATCHED_SECONDS;
 }
 
+/** While its size is not cached, each read of a file asks for that. */
+const isWatched = ({ handles }: Node): boolean =>
+  handles.length > 0 && handles.some(({ reads }) => reads === 'watched');
+
 export function validityOf(node: Node): number {
+  if (isWatched(node)) return 0;
   if (node instanceof Folder && node.path === '') return node.watch > 0 ? WATCHED_SECONDS : UNWATCHED_SECONDS;
   return node instanceof Folder && node.watch === 0 ? UNWATCHED_SECONDS : validityIn(node.parent, node.name);
 }
@@ -40,7 +45,7 @@ export function validityOf(node: Node): number {
 export function entryFor(folder: Folder, name: string, node: Node, stat: Stat): Entry {
   node.lookups++;
   const validFor = validityIn(folder, name);
-  return { node: node.id, stat, nameValidFor: validFor, validFor };
+  return { node: node.id, stat, nameValidFor: validFor, validFor: isWatched(node) ? 0 : validFor };
 }
 
 export function missingEntry(folder: Folder, name: string): Entry {

@@ -1,5 +1,6 @@
 import type { Call, Filesystem, Handlers, OperationName } from '../fuse/operations.js';
 import { Errno, SystemError } from '../linux/libc.js';
+import { statOf } from '../linux/stat.js';
 import { attributeHandlers } from './attributes.js';
 import { browsingHandlers } from './browsing.js';
 import type { Overlay } from './context.js';
@@ -24,7 +25,8 @@ export function createFilesystem(overlay: Overlay, service: ControlService): Fil
   ];
   const real: Handlers = {
     ...browsing,
-    ...opening,
+    open: opening.open,
+    create: opening.create,
     ...transfers,
     ...namingHandlers(overlay),
     ...attributeHandlers(overlay, opening, transfers),
@@ -35,5 +37,9 @@ export function createFilesystem(overlay: Overlay, service: ControlService): Fil
     const onVirtual: AnyHandler = virtualHandlers[name as OperationName] ?? notPermitted;
     return [name, (call, args) => (call.node < VIRTUAL_BASE ? onReal(call, args) : onVirtual(call, args))];
   });
-  return { ...(Object.fromEntries(routed) as Handlers), forget: (node, count) => overlay.nodes.forget(node, count) };
+  return {
+    ...(Object.fromEntries(routed) as Handlers),
+    device: statOf(overlay.nodes.root.fd).device,
+    forget: (node, count) => overlay.nodes.forget(node, count),
+  };
 }

@@ -27,7 +27,7 @@ const APPENDS_ATOMICALLY = [0xef53, 0x58465342, 0x9123683e, 0x01021994, 0x794c76
 /** One open file. It belongs to the session that opened it, whoever uses it later. */
 export class Handle implements OpenFile {
   readonly openedAt: number;
-  direct = false;
+  reads: OpenFile['reads'] = 'cached';
   version: Version | undefined;
   /** Where its last read ended. */
   readTo = 0;
@@ -120,6 +120,7 @@ export class Handle implements OpenFile {
   }
 
   changedBehindKernel(): void {
+    this.file.sizeMayLag = true;
     this.changed();
     this.table.notifier.contentChanged(this.file.id);
   }

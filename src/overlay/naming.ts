@@ -130,6 +130,7 @@ export function namingHandlers(overlay: Overlay): Naming {
       },
       sourceChanged() {
         source.node.cached = false;
+        source.node.sizeMayLag = true;
         nodes.changed(source.node, statNew(folder, name));
         notifier.contentChanged(source.node.id);
       },

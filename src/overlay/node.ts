@@ -29,7 +29,8 @@ export class Node implements TreeFile {
   /** Set while it is being changed off the serving thread. */
   busy = false;
   isSetAside = false;
-  resizedAt: number | undefined;
+  /** Set when it may have grown behind the kernel's back. */
+  sizeMayLag = false;
   scribe: Scribe | undefined;
   /** Once it has no name: how it looked with its last link, that link, and that link's path if another file took its place. */
   remains: { stat: Stat | undefined; link: Link; replacedAt: string | undefined } | undefined;
@@ -94,6 +95,13 @@ export class Folder extends Node {
   fd = -1;
   /** Its inotify watch: -1 before the first try, and 0 if there can be none. */
   watch = -1;
+
+  readonly device: number;
+
+  constructor(id: NodeId, stat: Stat) {
+    super(id, stat);
+    this.device = stat.device;
+  }
 
   static root(id: NodeId, stat: Stat, fd: number): Folder {
     const root = new Folder(id, stat);

@@ -8,6 +8,7 @@ import { PlainWriter } from '../saves/plain-writer.js';
 import { startsBinary } from '../saves/replacing.js';
 import type { Actor } from '../sessions/callers.js';
 import { admitChange } from './changing.js';
+import { withTrueSize } from './coherence.js';
 import { type Overlay, pathIn } from './context.js';
 import { adoptNew, dropSetId, entryFor, newMode } from './entries.js';
 import { type Handle, openForWriting } from './handle.js';
@@ -21,7 +22,12 @@ const writes = (flags: number): boolean => (flags & (O_ACCMODE | O_TRUNC)) !== O
 const operationOf = (flags: number): 'append' | 'write' =>
   (flags & (O_APPEND | O_TRUNC)) === O_APPEND ? 'append' : 'write';
 
-export function openingHandlers(overlay: Overlay): Pick<Handlers, 'open' | 'create'> {
+export interface Opening extends Pick<Handlers, 'open' | 'create'> {
+  /** For a change by name, which must not wait for another process. The kernel knows nothing of the handle. */
+  openUnseen(call: Call): Opened;
+}
+
+export function openingHandlers(overlay: Overlay): Opening {
   const { nodes, handles, callers, gate, saves, repositories, notifier, features } = overlay;
   const targets = new OpenTargets(overlay, (call, node) => awaitReadable(call, callers.identify(call.tid), node));
 
@@ -44,8 +50,7 @@ export function openingHandlers(overlay: Overlay): Pick<Handlers, 'open' | 'crea
     const handle = handles.add(node, actor, flags, keepsCache ? -1 : nodes.open(node, O_RDONLY | O_NONBLOCK));
     if (read) saves.reads.note(handle, read.path, read.informs);
     node.cached = node.id === call.node;
-    const caching = (keepsCache ? OpenFlag.keepCache : 0) | (handle.direct ? OpenFlag.directIo : 0);
-    return { handle: handle.id, flags: OpenFlag.noFlush | caching };
+    return { handle: handle.id, flags: OpenFlag.noFlush | (keepsCache ? OpenFlag.keepCache : 0) };
   }
 
   function openToWrite(call: Call, node: Node, flags: number, mayWait: boolean): Opened | Promise<Opened> {
@@ -92,19 +97,20 @@ export function openingHandlers(overlay: Overlay): Pick<Handlers, 'open' | 'crea
   }
 
   /**
-   * Direct writes arrive whole, where cached ones are split at page boundaries. But only newer kernels can map
-   * a direct handle, so one that also reads is direct only where its reads must be seen: on a text file.
+   * Direct writes arrive whole, where cached ones are split at page boundaries. A handle that also reads is direct
+   * only if it appends, or if its reads must be seen: on a text file. Old kernels cannot map a direct handle.
    */
   function openedToWrite(handle: Handle, guarded: boolean): Opened {
     const { flags, file, writer } = handle;
     // A file that a save has truncated is not empty for good.
     const holdsText = (): boolean =>
       file.size > 0 ? !startsBinary(handle.fd) : saves.reads.saveOf(file)?.holdsPath === true;
-    const editsText = (): boolean => guarded && features.directMapping && holdsText();
-    handle.direct = (flags & O_ACCMODE) === O_WRONLY || (flags & O_APPEND) !== 0 || editsText();
+    if ((flags & O_ACCMODE) === O_WRONLY) handle.reads = 'direct';
+    else if (flags & O_APPEND || (guarded && holdsText())) handle.reads = features.directMapping ? 'direct' : 'watched';
+    if (handle.reads === 'watched') notifier.attributesChanged(file.id);
     return {
       handle: handle.id,
-      flags: (handle.direct ? OpenFlag.directIo : 0) | (writer?.wantsFlush ? 0 : OpenFlag.noFlush),
+      flags: (handle.reads === 'direct' ? OpenFlag.directIo : 0) | (writer?.wantsFlush ? 0 : OpenFlag.noFlush),
     };
   }
 
@@ -118,22 +124,28 @@ export function openingHandlers(overlay: Overlay): Pick<Handlers, 'open' | 'crea
     }
   }
 
-  function whenOpened(opened: Opened | Promise<Opened>, then: (opened: Opened) => Opened): Opened | Promise<Opened> {
-    return opened instanceof Promise ? opened.then(then) : then(opened);
+  function finishOpen(call: Call, opened: Opened, dropsSetId: boolean): Opened | Promise<Opened> {
+    const handle = handles.get(opened.handle);
+    const { file, writer } = handle;
+    if (dropsSetId && writer) dropSetId(overlay, file, handle.fd);
+    if (file.id === call.node) return withTrueSize(overlay, call, handle, opened);
+    if (writer) notifier.contentChanged(file.id);
+    handle.reads = 'direct';
+    const flags = (opened.flags & ~OpenFlag.keepCache) | OpenFlag.directIo;
+    return withTrueSize(overlay, call, handle, { handle: handle.id, flags });
   }
 
   return {
     open(call, { flags, dropsSetId }) {
       const node = targets.find(call, !writes(flags));
       const opened = writes(flags) ? openToWrite(call, node, flags, true) : openToRead(call, node, flags);
-      if (node.id === call.node && !dropsSetId) return opened;
-      return whenOpened(opened, (result) => {
-        if (dropsSetId && writes(flags)) dropSetId(overlay, node, handles.get(result.handle).fd);
-        if (node.id === call.node) return result;
-        if (writes(flags)) notifier.contentChanged(node.id);
-        return { handle: result.handle, flags: (result.flags & ~OpenFlag.keepCache) | OpenFlag.directIo };
-      });
+      return opened instanceof Promise
+        ? opened.then((result) => finishOpen(call, result, dropsSetId))
+        : finishOpen(call, opened, dropsSetId);
     },
+
+    // `O_RDWR` neither queues nor truncates.
+    openUnseen: (call) => openToWrite(call, targets.find(call, false), sys.O_RDWR, false) as Opened,
 
     create(call, args) {
       const { name, flags } = args;
@@ -162,7 +174,6 @@ export function openingHandlers(overlay: Overlay): Pick<Handlers, 'open' | 'crea
       const access = sys.O_RDWR | O_CREAT | O_EXCL | (flags & (sys.O_SYNC | sys.O_DSYNC));
       const fd = createFile(folder, name, access, mode);
       const { node, stat } = adoptNew(overlay, call, folder, name, statOf(fd), mode);
-      const entry = entryFor(folder, name, node, stat);
       const handle = handles.add(node, actor, flags, fd);
       gate.applied(actor, mutation);
       if (allowance === 'placeholder') {
@@ -178,7 +189,8 @@ export function openingHandlers(overlay: Overlay): Pick<Handlers, 'open' | 'crea
         handle.writer = writer;
         writer.changed(operationOf(flags), 0);
       }
-      return { entry, opened: openedToWrite(handle, false) };
+      const opened = openedToWrite(handle, false);
+      return { entry: entryFor(folder, name, node, stat), opened };
     },
   };
 }

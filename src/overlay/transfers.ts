@@ -5,19 +5,17 @@ import { isFile, statOf } from '../linux/stat.js';
 import { FileWriter } from '../saves/file-writer.js';
 import type { HandleWriter } from '../saves/tree-file.js';
 import { admitChange } from './changing.js';
+import { afterDirectWrite, beforeDirectWrite, readsOn } from './coherence.js';
 import type { Overlay } from './context.js';
 import { dropSetId } from './entries.js';
 import { type Handle, openForWriting } from './handle.js';
 
 type Transfers = Pick<
   Handlers,
-  'read' | 'write' | 'flush' | 'release' | 'fsync' | 'fsyncFolder' | 'fallocate' | 'lseek' | 'copy'
+  'read' | 'write' | 'flush' | 'release' | 'fsync' | 'fsyncFolder' | 'fallocate' | 'lseek'
 >;
 
 const FALLOC_FL_KEEP_SIZE = 1;
-const KERNEL_COPIES = new SystemError(Errno.EOPNOTSUPP);
-/** Programs take this to mean that they must read and write. */
-const CALLER_COPIES = new SystemError(Errno.EINVAL);
 
 /** The handle's writer, once it is sure that its session may still write and that the write can be recorded. */
 export function admittedWriter(overlay: Overlay, handle: Handle, call: Call): HandleWriter {
@@ -57,7 +55,7 @@ export function transferHandlers(overlay: Overlay): Transfers {
       let length: number;
       if (handle.writer instanceof FileWriter) {
         // What it notes must be what it reads, so it cannot wait for the disk in between.
-        saves.reads.readThrough(handle, offset > 0 && offset === handle.readTo);
+        saves.reads.readThrough(handle, () => readsOn(call, handle, offset));
         length = sys.readAt(handle.fd, into, offset, size);
       } else {
         length = handle.readAt(into, offset, size, call);
@@ -72,18 +70,21 @@ export function transferHandlers(overlay: Overlay): Transfers {
       const handle = handles.get(id);
       const appends = !fromMapping && (flags & sys.O_APPEND) !== 0;
       if (appends && handle.displaced) followPath(handle, handle.displaced.path);
+      const isDirect = handle.reads === 'direct' && !fromMapping;
+      if (isDirect) beforeDirectWrite(overlay, call, handle);
       const writer = admittedWriter(overlay, handle, call);
       const { file } = handle;
       // The offset of an append is the kernel's idea of the size, which may be out of date.
       if (appends) nodes.observe(file, statOf(handle.fd));
       if (dropsSetId) dropSetId(overlay, file, handle.fd);
-      const misplaced = file.id !== call.node || (appends && offset !== file.size);
+      const at = appends ? file.size : offset;
+      const misplaced = file.id !== call.node || at !== offset;
       const written = writer.write({ data, offset, appends, fromMapping }, call);
       if (misplaced) {
         notifier.contentChanged(file.id);
-        file.resizedAt = handles.clock.now();
+        file.sizeMayLag = true;
       }
-      return written;
+      return isDirect ? afterDirectWrite(overlay, handle, at, written) : written;
     },
 
     flush(call, { handle }) {
@@ -126,13 +127,5 @@ export function transferHandlers(overlay: Overlay): Transfers {
     },
 
     lseek: (_, { handle, offset, whence }) => sys.seek(handles.get(handle).fd, offset, whence),
-
-    // The kernel's size may lag, and the end of a short copy looks like the end of the file.
-    copy(call, { handle: id, offset, length }) {
-      const { file } = handles.get(id);
-      if (offset > 0 || length >= file.size) return KERNEL_COPIES;
-      const mayLag = file.id !== call.node || file.path === undefined || file.resizedAt;
-      return mayLag ? CALLER_COPIES : KERNEL_COPIES;
-    },
   };
 }

@@ -79,6 +79,7 @@ export class Underneath implements NodeEvents {
   differs(folder: Folder, name: string, node: Node, stat: Stat | undefined): void {
     const same = stat !== undefined && folder.children.get(name) === node && inodeOf(stat) === node.inode;
     node.cached = false;
+    node.sizeMayLag = true;
     this.notifier.contentChanged(node.id);
     if (!same) this.namesChanged(folder, name);
     const what = !same || node.differenceTo(stat) === 'content' ? 'content' : 'mode';

@@ -70,7 +70,8 @@ export class VirtualFiles {
     list: (_, { position }) => {
       const names = [...FILES.keys()];
       const listed = (name: string, index: number): ListedEntry => {
-        return { name, ino: BigInt(FOLDER + 1 + index), next: BigInt(index + 1), type: S_IFREG, entry: undefined };
+        const [ino, next] = [BigInt(FOLDER + 1 + index), BigInt(index + 1)];
+        return { name, ino, device: this.stat(FOLDER).device, next, type: S_IFREG, entry: undefined };
       };
       return names.map(listed).slice(Number(position));
     },

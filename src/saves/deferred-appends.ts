@@ -100,7 +100,6 @@ export class DeferredAppends {
       const before = files.find(path).current.content;
       const start = clock.now();
       handle.append(bytes.subarray(offset, offset + record.bytes));
-      file.resizedAt = start;
       offset += record.bytes;
       const after = store.extended(before, file);
       files.learnAhead(files.change(actor.session, path, after, { stamp: file.stamp, work: 'guarded' }));

@@ -218,7 +218,7 @@ export class FileWriter implements HandleWriter {
     if (save?.phase === 'merged') return save.record.submitted?.size === size;
     if (save?.phase !== 'saved' || save.record.after?.size !== size) return false;
     const last = context.saves.get(save.path)?.session ?? context.files.find(save.path).lastAuthor;
-    return last !== save.session && this.sharesFile && handle.direct && handle.version === this.savedFrom;
+    return last !== save.session && this.sharesFile && handle.reads !== 'cached' && handle.version === this.savedFrom;
   }
 
   private get activeSave(): WrittenSave | undefined {
@@ -267,7 +267,7 @@ export class FileWriter implements HandleWriter {
     const filledSince = empty && file.size > 0 && known.changesByOthers(actor.session.name, empty.tick).length > 0;
     // It never saw what was appended since, so that is kept like any other change that a save has missed.
     const openedEmpty = filledSince && empty.content?.blob === old.blob ? empty : undefined;
-    if (this.sharesFile && !handle.direct) context.readings.note(actor, path, known);
+    if (this.sharesFile && handle.reads === 'cached') context.readings.note(actor, path, known);
     for (const other of file.handles)
       if (other.actor.session === actor.session && !other.writer) noteAppendsRead(context, other);
 

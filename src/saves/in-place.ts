@@ -51,7 +51,6 @@ export class InPlaceChanges {
     const continued = this.continues(path, 'append');
     const start = this.context.clock.now();
     handle.append(data);
-    handle.file.resizedAt = start;
     this.note(path, 'append', start, continued, { bytes: data.length, extends: true, guarded: true });
     this.journalProgress();
   }

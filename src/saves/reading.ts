@@ -1,21 +1,9 @@
 import { type Attempt, Wait } from '../common/wait.js';
-import { O_APPEND } from '../linux/files.js';
 import type { Actor } from '../sessions/callers.js';
 import type { SaveContext } from './context.js';
 import type { InFlight } from './save.js';
-import { RESIZING } from './time-limits.js';
 import { type OpenFile, sharesFile, type TreeFile } from './tree-file.js';
 import { WrittenSave } from './written-save.js';
-
-const isAppending = ({ flags }: OpenFile): boolean => (flags & O_APPEND) !== 0;
-
-/**
- * Whether the kernel's size may lag behind the file's. It drops the answer to GETATTR if a write ends meanwhile,
- * and a cached read then stops early: a save made from that would seem to delete the rest.
- */
-function hasUnsureSize({ file, openedAt }: OpenFile): boolean {
-  return file.resizedAt !== undefined && (openedAt - file.resizedAt < RESIZING || file.handles.some(isAppending));
-}
 
 /** Whoever has a file open may get what is appended meanwhile, and not every read reaches the daemon. */
 export function noteAppendsRead({ files }: SaveContext, { version, file, actor }: OpenFile): void {
@@ -54,7 +42,6 @@ export class Reads {
     if (informs && version?.content) readings.note(actor, path, known);
     else if (isFirst) files.learnAhead({ is: 'read', path, session: session.name, shows: false });
     handle.version = informs ? version : undefined;
-    if (!handle.writer && hasUnsureSize(handle)) handle.direct = true;
     actor.process.lastRead = path;
     if (!isFirst || !recorder.hasRoom()) return void recorder.flush();
     const record = recorder.draft(actor, 'read', path);
@@ -91,7 +78,7 @@ export class Reads {
   }
 
   /** A handle that also writes counts as a reader only once it reads. A read `continues` where the last one ended. */
-  readThrough(handle: OpenFile, continues: boolean): void {
+  readThrough(handle: OpenFile, continues: () => boolean): void {
     const { file, actor } = handle;
     const { path } = file;
     if (path === undefined) return;
@@ -103,7 +90,7 @@ export class Reads {
     // Reading on, if only to find the end, shows what was appended but not what was rewritten.
     const isRewritten =
       running?.holdsPath || handle.version?.content?.blob !== this.context.files.at(path, file).current.content?.blob;
-    if (continues && handle.direct && isRewritten) this.readOn(handle);
+    if (handle.reads !== 'cached' && isRewritten && continues()) this.readOn(handle);
     else this.note(handle, path, true);
   }
 

@@ -182,7 +182,6 @@ export abstract class Save implements Holder {
   private takeIn({ content }: Merged): void {
     this.record.submitted = this.keepOffered();
     this.rewrite(content);
-    this.file.resizedAt = this.context.clock.now();
   }
 
   /** Whatever `conclude` does, the path is let go. */

@@ -18,8 +18,6 @@ export const ENDING = 0.15;
 export const GAP = 1;
 /** If RELEASE has not followed a close by then, the writer still has the file open. */
 export const RELEASE = 0.015;
-/** The kernel's idea of a file's size may be wrong for this long after the daemon has changed that. */
-export const RESIZING = 1;
 /** Judging every write of a line-by-line writer is quadratic. Past this much time, only growth by a quarter is judged. */
 export const JUDGING_BUDGET = 2;
 /** Searching a long text for lost lines takes a processor, so the command that saved it gets this long to end first. */

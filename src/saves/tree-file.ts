@@ -27,8 +27,6 @@ export interface TreeFile extends Shape {
   readonly path: string | undefined;
   readonly links: number;
   readonly handles: readonly OpenFile[];
-  /** When its size last changed in a way that the kernel may get wrong: by an append, a merge, a refusal, or through a replaced node. */
-  resizedAt: number | undefined;
   /** Set once a save has renamed it to its backup name. An open that was on its way is meant for the file that follows. */
   isSetAside: boolean;
   /** Who last saved it, in case it is renamed into place. */
@@ -42,8 +40,8 @@ export interface OpenFile {
   readonly file: TreeFile;
   /** Readable too wherever the file's mode allows. */
   readonly fd: number;
-  /** Whether every read through it reaches the daemon. */
-  direct: boolean;
+  /** Only where it is `cached` may a read through it go unseen. Old kernels need `watched` in place of `direct`. */
+  readonly reads: 'cached' | 'direct' | 'watched';
   readonly writer: HandleWriter | undefined;
   /** The version that it has read, where that may show its session anything. */
   version: Version | undefined;

@@ -294,13 +294,12 @@ export class WrittenSave extends Save {
   }
 
   protected withdraw(): void {
-    const { recorder, store, files, clock } = this.context;
+    const { recorder, store, files } = this.context;
     const { handle, file, old, path, actor } = this;
     if (!old) truncate(handle.fd, 0);
     else if (store.has(old)) store.copyOut(old, handle.fd);
     if (old && old.mode !== file.mode) changeMode(handle.fd, old.mode & 0o7777);
     handle.changedBehindKernel();
-    file.resizedAt = clock.now();
     if (!files.find(path).current.content)
       files.learn(files.change(actor.session, path, old ?? store.newContent(file), { stamp: file.stamp }));
     // The ledger shows the old version removed, so it must show it back.

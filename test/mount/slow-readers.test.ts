@@ -176,12 +176,11 @@ describe('copy_file_range, which stops at the size that the kernel has', () => {
     expect(tree.read('g')).toBe('one\ntwo\n');
   });
 
-  // These ask for no size first. Where they get `EINVAL` they read the file, as cat, cp and the standard libraries do.
+  // These ask for no size first.
   const COPY = `import os
 def copy(to):
     s, t = os.open('f', 0), os.open(to, os.O_RDWR | os.O_CREAT | os.O_TRUNC)
-    try: os.copy_file_range(s, t, 9999)
-    except OSError as error: assert error.errno == 22; os.write(t, os.read(s, 9999))
+    os.copy_file_range(s, t, 9999)
     text = os.pread(t, 9999, 0); os.close(s); os.close(t); return text
 `;
 
@@ -199,7 +198,7 @@ def copy(to):
     const [a, b] = await Promise.all([tree.guest(), tree.guest()]);
     await a.sh('cat f');
     await b.sh('echo by b >> f');
-    const copy = COPY.replace('    try:', "    os.unlink('f')\n    try:");
+    const copy = COPY.replace('    os.copy', "    os.unlink('f')\n    os.copy");
     succeeded(await a.sh(`echo ONE > ../t; cp ../t f; python3 -c "${copy}copy('g')"`));
     expect(tree.read('g')).toBe('ONE\nby b\n');
   });

@@ -4,7 +4,7 @@ import { simulate } from '../simulator/world.js';
 
 // Each limit is tried from both sides, closely enough that ten times more or less fails.
 
-const { append, cat, lines, look, outcomeOf, rewrite, STYLES, sed } = tools;
+const { cat, lines, look, outcomeOf, rewrite, STYLES, sed } = tools;
 const { O_CREAT, O_EXCL, O_RDONLY, O_WRONLY, REDIRECT } = tools;
 
 const pair = (files, script, options?) =>
@@ -134,18 +134,6 @@ test.each([
     await world.sleep(seconds);
     await world.restart();
     expect(world.read('f')).toBe(result);
-  }),
-);
-
-test.each([
-  [0.8, true],
-  [1.2, false],
-])('%f s after an append, whether a reader bypasses the kernel’s cache is %s', (seconds, isDirect) =>
-  pair({ f: 'one\n' }, async (world, a, b) => {
-    await append(b, 'f', 'two\n');
-    await world.sleep(seconds);
-    const { handle } = await a.open('f', O_RDONLY);
-    expect(world.daemon.fence.handles.get(handle).direct).toBe(isDirect);
   }),
 );
 

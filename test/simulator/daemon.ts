@@ -16,7 +16,14 @@ import { loadSessions } from '../../src/sessions/session-file.js';
 
 const [UID, GID] = [process.getuid(), process.getgid()];
 /** Nothing is cached here, so there is nothing to tell the kernel. */
-const NO_CACHES = { attributesChanged() {}, contentChanged() {}, nameChanged() {}, settled: async () => {} };
+const NO_CACHES = {
+  attributesChanged() {},
+  contentChanged() {},
+  nameChanged() {},
+  store: async () => {},
+  dropPages: async () => {},
+  settled: async () => {},
+};
 
 /** One life of the daemon: the real fence and handlers, with the world's time, processes and order of events. */
 export class Daemon {

@@ -9,10 +9,13 @@ import { Agent } from './agent.js';
 
 export const CLI = fileURLToPath(new URL('../../dist/cli/main.js', import.meta.url));
 
+/** How many times as long everything may take, as on an emulated kernel. */
+const SLOWNESS = Number(process.env.WRITEFENCE_SLOWNESS ?? 1);
+
 /** Runs a program to its end and gives `{ code, signal, stdout, stderr }`. */
 export function exec(program, args, { input = '', ...options } = {} as any): Promise<any> {
   return new Promise((resolve, reject) => {
-    const child = spawn(program, args, { timeout: 120_000, killSignal: 'SIGKILL', ...options });
+    const child = spawn(program, args, { timeout: 120_000 * SLOWNESS, killSignal: 'SIGKILL', ...options });
     const [stdout, stderr] = [[], []];
     child.stdout.on('data', (chunk) => stdout.push(chunk));
     child.stderr.on('data', (chunk) => stderr.push(chunk));
@@ -31,7 +34,7 @@ export function succeeded(result) {
 
 /** Polls until the condition gives something truthy, and returns that. */
 export async function eventually(condition, seconds = 15) {
-  for (const deadline = Date.now() + seconds * 1000; Date.now() < deadline; await sleep(15)) {
+  for (const deadline = Date.now() + seconds * 1000 * SLOWNESS; Date.now() < deadline; await sleep(15)) {
     const value = await condition();
     if (value) return value;
   }
@@ -141,7 +144,7 @@ export class ScratchTree {
 /** A scratch tree with these files, removed when the test ends. With `git`, they are its first commit. */
 export async function scratchTree(files = {}, { git = false } = {}) {
   const tree = new ScratchTree();
-  onTestFinished(() => tree.dispose(), 60_000);
+  onTestFinished(() => tree.dispose());
   tree.write(files);
   if (git) succeeded(await tree.sh('git init -q && git add -A && git commit -q --allow-empty -m start'));
   return tree;
