@@ -2,17 +2,11 @@ import { usageError } from '../common/errors.js';
 import { someOf } from '../common/text.js';
 import type { ReplyOf } from '../control/protocol.js';
 import { ask } from './control.js';
-import { type Tree, treePath } from './tree.js';
+import { type Tree, treePaths } from './tree.js';
 
 export interface ReleaseOptions {
   all?: boolean | undefined;
   session?: string | undefined;
-}
-
-function treePaths(tree: Tree, paths: readonly string[]): string[] {
-  // An unset shell variable must not stand for the whole folder.
-  if (paths.includes('')) throw usageError('an empty argument names no path');
-  return paths.map((path) => treePath(tree, path));
 }
 
 export function claimPaths(tree: Tree, paths: readonly string[], note?: string): ReplyOf<'claim'> {

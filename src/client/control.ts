@@ -9,12 +9,14 @@ import {
   type ReplyOf,
   type RequestOf,
 } from '../control/protocol.js';
+import { requireAnswer } from './answering.js';
 import { isDisconnected } from './tree.js';
 
 /** Asks the daemon of the tree mounted at `root`, as the calling process's session. */
 export function ask<Name extends OperationName>(root: string, op: Name, request: RequestOf<Name>): ReplyOf<Name> {
   const message = Buffer.from(JSON.stringify({ op, ...request }));
   if (message.length > MAX_REQUEST_BYTES) throw usageError(`the request is larger than ${MAX_REQUEST_BYTES} bytes`);
+  requireAnswer(root);
   const reply: ControlReply = JSON.parse(exchange(root, message).toString());
   if ('error' in reply) throw new UserError(reply.error, reply.exitCode);
   return reply.result as ReplyOf<Name>;

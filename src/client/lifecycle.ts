@@ -4,9 +4,13 @@ import { setTimeout as sleep } from 'node:timers/promises';
 import { fileURLToPath } from 'node:url';
 import { UserError } from '../common/errors.js';
 import type { MountOptions, StartupReport } from '../control/launch.js';
+import { requireAnswer, Unanswered } from './answering.js';
 import { ask } from './control.js';
 import { daemonProcess } from './daemon-process.js';
 import { mountStateOf, type Tree } from './tree.js';
+
+/** Longer than all the waits of an orderly end together. */
+const SHUTDOWN_MS = 45_000;
 
 export type Mounted = Extract<StartupReport, { pid: number }>;
 
@@ -46,7 +50,11 @@ export async function unmountTree(tree: Tree, force: boolean): Promise<void> {
   // Only a daemon can put interrupted saves back.
   if (tree.mount === 'dead') await mountTree({ root: tree.root });
   const { pid } = ask(tree.root, 'unmount', { force });
-  while (daemonProcess(pid).life !== 'ended') await sleep(5);
+  for (const start = Date.now(); daemonProcess(pid).life !== 'ended'; await sleep(5)) {
+    if (daemonProcess(pid).life === 'stopped' || Date.now() - start > SHUTDOWN_MS)
+      throw new Unanswered({ root: tree.root, pid, connection: '' });
+    if (Date.now() - start > 500) requireAnswer(tree.root);
+  }
   // The daemon could not unmount. Trying again here gives the reason.
   if (mountStateOf(tree.root) === 'dead') (await import('../fuse/fusermount.js')).unmountFuse(tree.root);
 }

@@ -3,6 +3,7 @@ import { dirname, isAbsolute, join, relative, resolve } from 'node:path';
 import { codeOf, messageOf, usageError } from '../common/errors.js';
 import { isWithin } from '../common/paths.js';
 import { CONFIG_FILE, CONTROL_FOLDER } from '../control/protocol.js';
+import { requireAnswer } from './answering.js';
 import { abortStuckMounts } from './stuck-mounts.js';
 
 /** `dead`: still mounted, but its daemon is gone. */
@@ -43,6 +44,7 @@ function workingDirectory(): string {
 export function resolveFolder(dir = '.'): string {
   const path = isAbsolute(dir) ? resolve(dir) : resolve(workingDirectory(), dir);
   abortStuckMounts(path);
+  requireAnswer(path);
   try {
     const real = realpathSync.native(path);
     if (!statSync(real).isDirectory()) throw usageError(`${path} is not a folder`);
@@ -114,6 +116,12 @@ export function treePath(tree: Tree, path: string): string {
   const inside = relative(tree.root, resolve(tree.cwd, path));
   if (inside === '..' || inside.startsWith('../')) throw usageError(`${path} is outside the tree ${tree.root}`);
   return inside;
+}
+
+export function treePaths(tree: Tree, paths: readonly string[]): string[] {
+  // An unset shell variable must not stand for the whole folder.
+  if (paths.includes('')) throw usageError('an empty argument names no path');
+  return paths.map((path) => treePath(tree, path));
 }
 
 /** A pattern as the user typed it, relative to the root. */

@@ -10,6 +10,11 @@ export interface StateFolder {
   readonly journal: string;
   /** Kept contents, one file per blob number. */
   readonly versions: string;
+  /** Large ones, as lists of the `pieces` that they share. */
+  readonly packed: string;
+  readonly pieces: string;
+  /** Which tree it is for. */
+  readonly identity: string;
   readonly sessions: string;
   /** The options of the last mount, for recovering it. */
   readonly options: string;
@@ -26,6 +31,9 @@ export function stateFolderAt(dir: string): StateFolder {
     ledger: join(dir, 'ledger.sqlite'),
     journal: join(dir, 'journal'),
     versions: join(dir, 'versions'),
+    packed: join(dir, 'packed'),
+    pieces: join(dir, 'pieces'),
+    identity: join(dir, 'tree.json'),
     sessions: join(dir, 'sessions.json'),
     options: join(dir, 'mount.json'),
     frozen: join(dir, 'frozen'),

@@ -14,8 +14,8 @@ export interface SessionSpec {
   readOnly?: boolean | undefined;
   role?: string | undefined;
   mayClaim?: string[] | undefined;
-  /** For writefence's own commands, which save only what they make from their own read. */
-  savesWhatItReads?: boolean | undefined;
+  /** For `undo` and `restore`. */
+  restores?: boolean | undefined;
 }
 
 export interface Claim {
@@ -146,9 +146,10 @@ export interface Operations {
   grant: { request: { session: string; patterns: string[] }; reply: SessionInfo };
   revoke: { request: { session: string; patterns: string[] }; reply: SessionInfo };
   label: { request: { text: string }; reply: SessionInfo };
-  /** Journals everything that is under way, for a reader of the ledger. */
-  flush: { request: Nothing; reply: { stateDir: string } };
-  gc: { request: Nothing; reply: Collected };
+  /** Journals everything that is under way, for a reader of the ledger. With `keeps`, fresh work is kept first. */
+  flush: { request: { keeps?: boolean | undefined }; reply: { stateDir: string } };
+  /** Also forgets all contents at or below the paths in `purge`. */
+  gc: { request: { purge?: string[] | undefined }; reply: Collected };
   /** Replies first, then unmounts and exits. */
   unmount: { request: { force?: boolean | undefined }; reply: { pid: number } };
 }

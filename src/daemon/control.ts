@@ -1,3 +1,4 @@
+import { existsSync } from 'node:fs';
 import { Exit, exitCodeOf, messageOf, UserError } from '../common/errors.js';
 import { formatNotices } from '../common/notice-text.js';
 import { someOf } from '../common/text.js';
@@ -25,12 +26,20 @@ export function controlService(fence: Fence, shutDown: () => void): ControlServi
     ...rightsOperations(fence),
     ...inquiries(fence),
 
-    flush() {
+    async flush(_, { keeps }) {
+      if (keeps) await fence.quietWork.keepAll();
+      fence.recorder.flush();
       if (fence.recorder.hasRoom()) for (const handle of fence.handles.all()) handle.writer?.journalProgress();
+      if (!existsSync(fence.foundations.state.ledger)) await fence.foundations.ledger.call('ingest', undefined);
       return { stateDir: fence.foundations.state.dir };
     },
 
-    gc: () => fence.keeper.collect(),
+    async gc({ session }, { purge }) {
+      if (purge && !session.traits.isUser)
+        throw new UserError('a named session cannot purge. Ask the user to run this command');
+      if (purge) await fence.quietWork.keepAll();
+      return fence.keeper.collect(purge);
+    },
 
     unmount({ session, process: caller, uid }, { force }) {
       if (uid !== 0 && uid !== process.geteuid?.())

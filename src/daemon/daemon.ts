@@ -12,6 +12,7 @@ import { serve } from '../fuse/server.js';
 import { Journal } from '../ledger/journal.js';
 import { systemProcesses } from '../linux/process-table.js';
 import { createFilesystem } from '../overlay/filesystem.js';
+import { readConfigText } from '../policy/config-file.js';
 import { DEFAULT_CONFIG, Settings } from '../policy/settings.js';
 import { loadSessions } from '../sessions/session-file.js';
 import { controlService } from './control.js';
@@ -25,7 +26,6 @@ import {
   lastOptions,
   openRoot,
   prepareStateFolder,
-  readConfigText,
   restoreKnowledge,
   takeLock,
   warnOfProcessesUnderneath,

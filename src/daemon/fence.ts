@@ -17,28 +17,31 @@ import { HandleTable } from '../overlay/handle.js';
 import { NodeTable } from '../overlay/node-table.js';
 import { Underneath } from '../overlay/underneath.js';
 import { MAX_CONFIG_BYTES, type Settings } from '../policy/settings.js';
-import { denyWrite, type World } from '../policy/write-rights.js';
+import { denyWrite, isDeclaredOutput, type World } from '../policy/write-rights.js';
 import { Files } from '../saves/files.js';
 import { PathTable } from '../saves/path-table.js';
+import { QuietWork } from '../saves/quiet-work.js';
 import { Readings } from '../saves/readings.js';
 import type { Save } from '../saves/save.js';
 import { Saves } from '../saves/saves.js';
-import { VersionStore } from '../saves/store.js';
 import { UnfinishedWork } from '../saves/unfinished-work.js';
 import { Callers } from '../sessions/callers.js';
 import { Registry } from '../sessions/registry.js';
 import type { Session } from '../sessions/session.js';
+import type { Packer } from '../store/packing.js';
+import { VersionStore } from '../store/store.js';
 import type { HelperJobs } from './helper-jobs.js';
 import type { LedgerJobs } from './ledger-jobs.js';
 import { LedgerKeeper } from './ledger-keeper.js';
 import type { Log } from './log.js';
 import { sessionEnded } from './session-end.js';
+import { StateKeeper } from './state-keeper.js';
 import type { Jobs } from './thread.js';
 import { underneathListener } from './underneath-changes.js';
 
 /** An editor's save of the config takes several steps. */
 const CONFIG_RELOAD_SECONDS = 0.05;
-const SETTLE_SECONDS = 5;
+const SETTLE_SECONDS = 3;
 
 export interface Foundations {
   readonly root: string;
@@ -70,6 +73,8 @@ export class Fence implements Overlay {
   readonly callers: Callers;
   readonly world: World;
   readonly keeper: LedgerKeeper;
+  readonly stateKeeper: StateKeeper;
+  readonly quietWork: QuietWork;
   readonly recorder: Recorder;
   readonly store: VersionStore;
   readonly knowledge: Knowledge;
@@ -96,7 +101,8 @@ export class Fence implements Overlay {
 
     this.sessions = new Registry(state.sessions, settings, processes, clock, {
       changed: (session) => {
-        const { stamp, name, label, write, start, end } = session;
+        const { stamp, name, label, write } = session;
+        const [start, end] = [session.start + clock.skew(), session.end && session.end + clock.skew()];
         if (session.live) this.sessionBegan(session);
         if (this.recorder.hasRoom())
           this.recorder.note({ life: { stamp, name, label, write: write && [...write.patterns], start, end } });
@@ -108,14 +114,16 @@ export class Fence implements Overlay {
     this.world = { settings, owners: this.sessions.owners };
     const reapSessions = (): void => this.sessions.reap();
 
-    this.keeper = new LedgerKeeper(ledger, settings, clock, () => ({
-      live: [...this.sessions.live.values()].map(({ name, start }) => ({ name, start })),
-      inUse: [...this.store.borrowed],
-    }));
+    const underWay = new PathTable<Save>();
+    const packer: Packer = { pack: (job) => helper.call('pack', job), sweep: () => helper.call('sweepPieces', state) };
+    this.store = new VersionStore(state, settings, clock.now(), packer, (bytes) => this.keeper.versionsGrew(bytes));
+    this.keeper = new LedgerKeeper(ledger, this.store, settings, clock, {
+      live: () => this.sessions.live.values(),
+      inUse: () => [...underWay.values()].flatMap(({ old }) => old?.blob ?? []),
+      tend: () => this.stateKeeper.tend(),
+    });
     journal.onWrite = () => this.keeper.journalGrew();
     this.recorder = new Recorder(journal, lastSeq, settings, state.dir, clock);
-    this.store = new VersionStore(state.versions, settings, clock.now(), (bytes) => this.keeper.versionsGrew(bytes));
-    const underWay = new PathTable<Save>();
     const isBeingSaved = (path: string): boolean => underWay.has(path);
     this.knowledge = foundations.knowledge;
     this.files = new Files(this.knowledge, this.recorder, this.store, clock, isBeingSaved);
@@ -126,8 +134,11 @@ export class Fence implements Overlay {
     this.tree = new BackingTree(this.nodes, this.handles, this.notifier, this.store);
     this.underneath = new Underneath(this.nodes, this.notifier, underneathListener(this));
     this.nodes.events = this.underneath;
+    this.stateKeeper = new StateKeeper(this);
 
     const { recorder, files, store, work, tree, sessions, callers } = this;
+    this.quietWork = new QuietWork({ clock, files, store, tree, background, isBeingSaved });
+    files.onFact = (fact) => this.quietWork.learn(fact);
     const common = { settings, clock, recorder, files, store, work, background };
     this.repositories = new GitGuard({
       ...common,
@@ -141,14 +152,18 @@ export class Fence implements Overlay {
       },
       sessions,
       callers,
-      run: (job) => helper.call('runGit', { ...job, rootFd }),
+      run: (job) => callers.duringOwnJob(() => helper.call('runGit', { ...job, rootFd })),
       isBeingSaved,
       finishSave: (path) => void underWay.get(path)?.finish(),
       moveFolder: (...move) => this.saves.renamer.moveFolder(...move),
       isTransient: (path) => this.gate.isTransient(path),
     });
     recorder.onRefusal = (actor, op) => this.repositories.refused(actor, op);
-    this.gate = new Gate(this.world, recorder, this.repositories, reapSessions, (path) => this.pathChanged(path));
+    this.gate = new Gate(this.world, recorder, this.repositories, {
+      reapSessions,
+      holdsWork: (path) => work.has(path),
+      hasChanged: (path) => this.pathChanged(path),
+    });
     this.saves = new Saves(
       {
         ...common,
@@ -156,6 +171,9 @@ export class Fence implements Overlay {
         processes,
         comparer: { judge: (job) => helper.call('judge', job), losses: (job) => helper.call('losses', job) },
         tree,
+        quietWork: this.quietWork,
+        renewsState: () => this.stateKeeper.tend(),
+        isDeclaredOutput: (path) => isDeclaredOutput(path, this.world),
         reapSessions,
         isIgnored: (path) => this.repositories.ignoresFile(path),
         checkCommitted: (paths) => this.repositories.checkCommitted(paths),
@@ -186,6 +204,7 @@ export class Fence implements Overlay {
 
   /** Settles when what follows from all that has happened so far has been done. */
   async settled(): Promise<void> {
+    this.stateKeeper.tend();
     this.underneath.catchUp();
     this.sessions.reap();
     this.repositories.reap();
@@ -200,9 +219,9 @@ export class Fence implements Overlay {
   }
 
   problems(): string[] {
-    const { recorder, keeper, underneath, configProblem } = this;
+    const { recorder, keeper, stateKeeper, underneath, configProblem } = this;
     const damage = journalDamage(this.foundations.state.journal);
-    return [recorder.problem, keeper.problem, damage, underneath.problem, configProblem].flatMap(
+    return [stateKeeper.problem, recorder.problem, keeper.problem, damage, underneath.problem, configProblem].flatMap(
       (problem) => problem ?? [],
     );
   }

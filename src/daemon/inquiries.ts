@@ -1,3 +1,4 @@
+import { atMost } from '../common/clock.js';
 import { isWithin } from '../common/paths.js';
 import { patiently } from '../common/wait.js';
 import type { Holders, PathVerdict, SessionInfo } from '../control/protocol.js';
@@ -10,6 +11,7 @@ import type { Handlers } from './control.js';
 import type { Fence } from './fence.js';
 
 const MAX_LISTED = 1000;
+const OUTSIDE_COMMITS_SECONDS = 1.5;
 
 /** The session's unfinished paths that git could commit. */
 function unfinishedOf({ work, repositories, gate }: Fence, session: Session): string[] {
@@ -27,7 +29,7 @@ export function describeSession(fence: Fence, session: Session): SessionInfo {
     role,
     parent: session.parent?.name,
     pid,
-    start,
+    start: start + fence.clock.skew(),
     write: session.write ? [...session.write.patterns] : null,
     readOnly,
     mayClaim: [...session.mayClaim.patterns],
@@ -39,12 +41,13 @@ export function describeSession(fence: Fence, session: Session): SessionInfo {
 
 /** The requests that only ask. */
 export function inquiries(fence: Fence): Handlers<'status' | 'why' | 'who' | 'check' | 'unfinished'> {
-  const { sessions, work, files, gate, repositories, recorder, settings, saves } = fence;
+  const { sessions, work, files, gate, repositories, recorder, settings, saves, clock } = fence;
 
   /** Commits in a git directory outside the mount go unseen. */
   async function noticeOutsideCommits(): Promise<void> {
     if (!repositories.main?.repository.isExternal) return;
-    await repositories.checkCommitted(work.sessions().flatMap((session) => [...work.pathsOf(session)]));
+    const paths = work.sessions().flatMap((session) => [...work.pathsOf(session)]);
+    await atMost(clock, OUTSIDE_COMMITS_SECONDS, repositories.checkCommitted(paths));
   }
 
   function holdersOf(path: string): Omit<Holders, 'free'> {
@@ -59,7 +62,7 @@ export function inquiries(fence: Fence): Handlers<'status' | 'why' | 'who' | 'ch
     return {
       path,
       owners,
-      unfinished: work.of(path).map(({ session, time }) => ({ session: session.name, time })),
+      unfinished: work.of(path).map(({ session, time }) => ({ session: session.name, time: time + clock.skew() })),
       saving: save?.holdsPath ? save.session : undefined,
       lastWriter: files.find(path).lastAuthor,
       shared: settings.shared.matches(path),
@@ -89,7 +92,10 @@ export function inquiries(fence: Fence): Handlers<'status' | 'why' | 'who' | 'ch
         sessions: infos.filter(
           ({ kind, claims, unfinishedCount }) => kind === 'named' || claims.length + unfinishedCount > 0,
         ),
-        waiters: [...saves.context.queue.waiters(), ...repositories.waiters()],
+        waiters: [...saves.context.queue.waiters(), ...repositories.waiters()].map((waiter) => ({
+          ...waiter,
+          since: waiter.since + clock.skew(),
+        })),
         problems: fence.problems(),
       };
     },

@@ -1,8 +1,10 @@
 import type { Clock } from '../common/clock.js';
 import { messageOf } from '../common/errors.js';
 import type { Collected } from '../control/protocol.js';
-import type { CollectJob } from '../ledger/collect.js';
 import { MIB, type Settings } from '../policy/settings.js';
+import type { Session } from '../sessions/session.js';
+import type { VersionStore } from '../store/store.js';
+import { tidyStore } from '../store/tidying.js';
 import type { LedgerJobs } from './ledger-jobs.js';
 import type { Jobs } from './thread.js';
 
@@ -10,6 +12,17 @@ const PAUSE_SECONDS = 0.25;
 const LONGEST_DELAY_SECONDS = 5;
 const FIRST_COLLECTION_SECONDS = 60;
 const COLLECT_EVERY_SECONDS = 6 * 3600;
+/** A collection looks at all that is kept, so the next is due when that has grown by a quarter, or by this much. */
+const LEAST_GROWTH = 8 * MIB;
+
+/** What a collection must know of the fence. */
+interface Needs {
+  live(): Iterable<Session>;
+  /** The blobs that saves under way would put back. */
+  inUse(): number[];
+  /** Called before each job, so that it finds a state folder. */
+  tend(): void;
+}
 
 /** Has the ledger's thread take in the journal and collect old versions, when there is reason to. */
 export class LedgerKeeper {
@@ -19,14 +32,18 @@ export class LedgerKeeper {
   private pausing = false;
   private collectionIsDue = false;
   private grownBytes = 0;
-  private overLimit = false;
+  private keptBytes = 0;
+  /** Whether the last collection found the disk full, and nothing has been kept since. */
+  private hasMadeRoom = false;
+  private lastCollection: Promise<unknown> = Promise.resolve();
   private closed = false;
 
   constructor(
     private readonly thread: Jobs<LedgerJobs>,
+    private readonly store: VersionStore,
     private readonly settings: Settings,
     private readonly clock: Clock,
-    private readonly whatIsNeeded: () => Omit<CollectJob, 'limits' | 'time'>,
+    private readonly needs: Needs,
   ) {
     this.collectAfter(FIRST_COLLECTION_SECONDS);
   }
@@ -38,25 +55,46 @@ export class LedgerKeeper {
 
   versionsGrew(bytes: number): void {
     this.grownBytes += bytes;
-    if (this.grownBytes > (this.settings.limits.keepTotalMiB * MIB) / 16) this.collectSoon();
+    this.hasMadeRoom = false;
+    const enough = Math.min(Math.max(LEAST_GROWTH, this.keptBytes / 4), (this.settings.limits.keepTotalMiB * MIB) / 16);
+    if (this.grownBytes > enough) this.collectSoon();
   }
 
   /** What it held is no longer protected. */
   sessionEnded(): void {
-    if (this.overLimit) this.collectSoon();
+    if (this.keptBytes > this.settings.limits.keepTotalMiB * MIB) this.collectSoon();
   }
 
-  async collect(): Promise<Collected> {
-    const job = { limits: this.settings.limits, time: this.clock.now(), ...this.whatIsNeeded() };
-    this.grownBytes = 0;
-    const collected = await this.thread.call('collect', job);
-    this.overLimit = collected.keptBytes > job.limits.keepTotalMiB * MIB;
-    return collected;
+  collect(purge?: readonly string[]): Promise<Collected> {
+    const collection = this.lastCollection.then(() => this.collectNow(purge));
+    this.lastCollection = collection.catch(() => {});
+    return collection;
   }
 
   close(): Promise<unknown> {
     this.closed = true;
+    this.needs.tend();
     return this.thread.call('close', undefined);
+  }
+
+  private async collectNow(purge: readonly string[] | undefined): Promise<Collected> {
+    const { store, needs, clock } = this;
+    // A clock that has been set ahead must not age anything.
+    const earliest = (time: number): number => time + Math.min(0, clock.skew());
+    const collected = await tidyStore(store, Boolean(purge), (step) => {
+      this.grownBytes = 0;
+      return this.thread.call('collect', {
+        ...step,
+        purge,
+        limits: this.settings.limits,
+        time: earliest(clock.now()),
+        live: [...needs.live()].map(({ name, start }) => ({ name, start: earliest(start) })),
+        inUse: [...store.borrowed, ...needs.inUse()],
+      });
+    });
+    this.keptBytes = collected.keptBytes;
+    this.hasMadeRoom = store.spareBytes < 0;
+    return collected;
   }
 
   private collectAfter(seconds: number): void {
@@ -77,9 +115,11 @@ export class LedgerKeeper {
     this.pausing = true;
     this.clock.after(PAUSE_SECONDS, () => {
       if (this.lines !== lines && waited < LONGEST_DELAY_SECONDS) return this.awaitPause(waited + PAUSE_SECONDS);
-      const collects = this.collectionIsDue;
+      const collects = this.collectionIsDue || (!this.hasMadeRoom && this.store.spareBytes < 0);
       this.pausing = this.collectionIsDue = false;
-      if (!this.closed) this.noting(collects ? this.collect() : this.thread.call('ingest', undefined));
+      if (this.closed) return;
+      this.needs.tend();
+      this.noting(collects ? this.collect() : this.thread.call('ingest', undefined));
     });
   }
 

@@ -2,18 +2,21 @@ import { type Content, hasSameBytes } from '../common/content.js';
 import { childPath } from '../common/paths.js';
 import { shellWord } from '../common/text.js';
 import type { Interrupted } from '../ledger/open-saves.js';
-import type { ClosedSave, LedgerRecord } from '../ledger/record.js';
+import { type ClosedSave, type LedgerRecord, UNDERNEATH } from '../ledger/record.js';
 import * as sys from '../linux/files.js';
-import { isFile, type Stat, statOf } from '../linux/stat.js';
+import { birthOf, isFile, type Stat, statOf } from '../linux/stat.js';
 import { asApplied } from '../saves/deferred-appends.js';
 import { shapeOf } from '../saves/files.js';
 import type { Fence } from './fence.js';
 
 const INTERRUPTED = 'the daemon stopped in the middle of this save, so the old content was put back';
+const REPLACED = 'the file held this when a recovery finished the merge of the save before';
 const MERGED = 'the save was made from an older version; its change and those made since are all kept';
 
 /** A file that changed this long after its save began is a log, or was edited while no daemon ran. */
 const SAVE_SECONDS = 60;
+/** A save that creates its file is on record a moment later, and an unlink a moment before the create that follows it. */
+const BIRTH_SLACK_SECONDS = 0.25;
 
 /** Finishes or puts back the saves that the last daemon left, and then applies the appends that waited for them. */
 export function recoverSaves(fence: Fence, open: readonly Interrupted[], warn: (message: string) => void): void {
@@ -21,7 +24,8 @@ export function recoverSaves(fence: Fence, open: readonly Interrupted[], warn: (
   for (const { record, deferred, waiting, closed } of [...open].sort((a, b) => isAppends(a) - isAppends(b))) {
     try {
       fence.foundations.journal.makeRoom();
-      if (deferred === undefined) recoverSave(fence, record, closed, warn);
+      if (fence.stateKeeper.isOfEarlierTree(record.seq)) leaveAlone(fence, record, warn);
+      else if (deferred === undefined) recoverSave(fence, record, closed, warn);
       else applyAppends(fence, record, deferred, waiting);
       fence.recorder.note({ closed: record.seq });
     } catch (error) {
@@ -29,6 +33,13 @@ export function recoverSaves(fence: Fence, open: readonly Interrupted[], warn: (
       warn(`recovering ${record.path} failed (${error}). The next mount tries again`);
     }
   }
+}
+
+/** For a save whose file has been replaced by another. Its old content goes on record, for `history` to list. */
+function leaveAlone({ recorder }: Fence, record: LedgerRecord, warn: (message: string) => void): void {
+  if (record.op === 'write' && record.before)
+    recorder.write({ ...record, session: UNDERNEATH, op: 'unlink', outcome: 'ok', after: undefined });
+  warn(`${record.path} was being saved when the daemon stopped. It has been replaced since, and is left as it is`);
 }
 
 /** The path holds this content now, by that session's doing. */
@@ -51,7 +62,12 @@ function recoverSave(
   const { path } = record;
   try {
     if (closed && record.outcome !== 'merged') return void fence.files.learnAhead(closed.fact);
+    if (isAnotherFile(fence, record)) return void leaveAlone(fence, record, warn);
     if (finishMerge(fence, record, closed) || rollBack(fence, record)) return;
+    if (isBeforeReboot(fence, record) && record.before && tree.stat(path))
+      warn(
+        `${path} was being saved when the machine stopped. If it is incomplete, see \`writefence history ${shellWord(path)}\``,
+      );
   } catch (error) {
     const reason = `an interrupted save could not be put back (${error}), so the file may be incomplete`;
     const next = `\`writefence history ${shellWord(path)}\` lists the old content`;
@@ -65,6 +81,17 @@ function recoverSave(
   recorder.write({ ...record, bytes: file?.size ?? 0, after });
 }
 
+/** A checkout or an editor may have put a new file there while no daemon ran. This recovery's own may be under way. */
+function isAnotherFile({ tree }: Fence, { path, start, end, reason }: LedgerRecord): boolean {
+  if (reason === INTERRUPTED || !tree.stat(path)) return false;
+  return (sys.using(tree.open(path, sys.O_PATH), birthOf) ?? 0) > Math.max(start, end) + BIRTH_SLACK_SECONDS;
+}
+
+/** A power cut may have taken the journal's last lines, and the save may have been finished and synced. */
+function isBeforeReboot({ clock, foundations }: Fence, { start }: LedgerRecord): boolean {
+  return start < clock.now() - foundations.processes.uptime();
+}
+
 function changedLongAfter(time: number, { mtime, ctime }: Stat): boolean {
   return Math.max(mtime.seconds, ctime.seconds) > time + SAVE_SECONDS;
 }
@@ -76,6 +103,23 @@ function finishMerge(fence: Fence, record: LedgerRecord, closed: ClosedSave | un
   if (record.outcome !== 'merged' || !after || !store.has(after)) return false;
   const stat = tree.stat(path);
   if (!stat || !isFile(stat.mode) || changedLongAfter(record.end, stat)) return false;
+  if (!store.fits(stat.size)) return false;
+  // It may have been edited while no daemon ran.
+  const found = keepPartial(fence, path, stat);
+  const isKnown = [record.submitted, after].some(
+    (content) => content?.size === found.size && store.has(content) && store.read(content).equals(store.read(found)),
+  );
+  if (isKnown) store.discard(found);
+  else
+    recorder.write({
+      ...record,
+      seq: recorder.nextSeq(),
+      outcome: 'refused',
+      reason: REPLACED,
+      before: undefined,
+      after: undefined,
+      submitted: found,
+    });
   restore(fence, path, after, true);
   // Format 1 left only the record.
   if (closed) files.learnAhead({ ...closed.fact, stamp: shapeOf(tree.stat(path))?.stamp });
@@ -99,12 +143,17 @@ function rollBack(fence: Fence, record: LedgerRecord): boolean {
   }
   // Only between an unlink and a create does a save have no file.
   const movedOn = stat ? changedLongAfter(record.start, stat) : record.op === 'write';
-  const losesContent = before ? !store.has(before) : !store.fits(stat?.size ?? 0);
-  if ((movedOn && !resumes) || losesContent || (stat && !isFile(stat.mode))) return false;
+  const losesContent = (before && !store.has(before)) || !store.fits(stat?.size ?? 0);
+  if (
+    ((movedOn || (stat && isBeforeReboot(fence, record))) && !resumes) ||
+    losesContent ||
+    (stat && !isFile(stat.mode))
+  )
+    return false;
   const refused: LedgerRecord = { ...record, outcome: 'refused', reason: INTERRUPTED, after: undefined };
   if (stat && !resumes) Object.assign(refused, { submitted: keepPartial(fence, path, stat), bytes: stat.size });
   // Should this daemon die too, the next one must not take the old content for the partial one.
-  recorder.note({ opened: { record: refused } });
+  recorder.noteOpen({ record: refused });
   if (before) restore(fence, path, before, Boolean(stat));
   else tree.remove(path);
   if (before) learnChange(fence, record, before, false);
@@ -132,7 +181,7 @@ function applyAppends(fence: Fence, ticket: LedgerRecord, deferred: number, wait
   const append = (fd: number): void => {
     const { size, mode } = statOf(fd);
     const at = startOfAppends(fd, size, ticket.before?.size ?? size, appended);
-    recorder.note({ opened: { record: { ...ticket, before: { blob: 0, size: at, mode } }, deferred } });
+    recorder.noteOpen({ record: { ...ticket, before: { blob: 0, size: at, mode } }, deferred });
     sys.writeAllAt(fd, appended, at);
 
     const whole = store.newContent({ size: at + appended.length, mode });

@@ -28,7 +28,7 @@ const SESSION = {
   readOnly: 'flag?',
   role: 'text?',
   mayClaim: 'texts?',
-  savesWhatItReads: 'flag?',
+  restores: 'flag?',
 } as const;
 
 const SHAPES: { [Name in OperationName]: Shape<Name> } = {
@@ -47,8 +47,8 @@ const SHAPES: { [Name in OperationName]: Shape<Name> } = {
   grant: { session: 'text', patterns: 'texts' },
   revoke: { session: 'text', patterns: 'texts' },
   label: { text: 'text' },
-  flush: {},
-  gc: {},
+  flush: { keeps: 'flag?' },
+  gc: { purge: 'paths?' },
   unmount: { force: 'flag?' },
 };
 

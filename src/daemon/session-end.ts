@@ -1,11 +1,19 @@
 import { shellWord } from '../common/text.js';
 import { patiently } from '../common/wait.js';
-import { isFolder } from '../linux/stat.js';
+import { isFile, isFolder } from '../linux/stat.js';
+import type { Occupied } from '../saves/tree-file.js';
 import { standIn } from '../sessions/callers.js';
 import type { Session } from '../sessions/session.js';
 import type { Fence } from './fence.js';
 
-/** An ended session holds nothing, and leaves nothing outside its write set. */
+const OWNER_READS = 0o400;
+const MOVED = 'this scratch file was left outside the write set, and has been moved to the kept versions';
+const STAYS = {
+  reason: 'this scratch file was left outside the write set. It cannot be kept, so it stays',
+  next: 'delete it if it is not needed',
+};
+
+/** An ended session holds nothing, and leaves no scratch file outside its write set. */
 export function sessionEnded(fence: Fence, session: Session): void {
   fence.work.sessionEnded(session.name);
   fence.saves.context.queue.endTurnsOf(session.name);
@@ -24,22 +32,21 @@ export function sessionEnded(fence: Fence, session: Session): void {
   fence.keeper.sessionEnded();
 }
 
+/** What cannot be kept stays where it is. */
 async function removeLeftover(fence: Fence, session: Session, path: string): Promise<void> {
-  const { tree, saves, recorder } = fence;
-  const removed = await patiently((attempt) => {
+  const { tree, saves, recorder, store } = fence;
+  const outcome = await patiently((attempt) => {
     const stat = tree.stat(path);
-    if (!stat || isFolder(stat.mode) || !recorder.hasRoom()) return false;
+    if (!stat || isFolder(stat.mode)) return undefined;
+    const isReadable = !isFile(stat.mode) || (stat.mode & OWNER_READS) !== 0;
+    if (!recorder.hasRoom() || store.spareBytes < 0 || !store.fits(stat.size) || !isReadable) return STAYS;
     recorder.keepScratch(path);
-    tree.change(path, () => saves.remover.unlink(standIn(session, 'writefence'), tree.place(path), attempt));
-    return true;
+    tree.change(path, () =>
+      saves.remover.unlink(standIn(session, 'writefence'), tree.place(path) as Occupied, attempt),
+    );
+    return { reason: MOVED, next: `if it is needed: writefence history ${shellWord(path)}` };
   });
-  if (!removed) return;
-  const reason = 'this scratch file was left outside the write set, and has been moved to the kept versions';
-  recorder.tell(session.name, {
-    kind: 'alert',
-    path,
-    reason,
-    next: `if it is needed: writefence history ${shellWord(path)}`,
-  });
+  if (!outcome) return;
+  recorder.tell(session.name, { kind: 'alert', path, ...outcome });
   await fence.notifier.settled();
 }

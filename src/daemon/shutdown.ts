@@ -1,8 +1,7 @@
 import { atMost, sleep } from '../common/clock.js';
-import { patiently } from '../common/wait.js';
 import { UNDERNEATH } from '../ledger/record.js';
 import { Refused } from '../ledger/recorder.js';
-import { Errno, SystemError } from '../linux/libc.js';
+import { Errno } from '../linux/libc.js';
 import type { Fence } from './fence.js';
 
 const OPEN_SAVES_SECONDS = 1;
@@ -28,21 +27,14 @@ export async function shutDown(fence: Fence, isMounted: boolean): Promise<void> 
 }
 
 /** After this the tree changes unseen, and `diff` and `undo` need what each session left. */
-async function keepLastVersions({ knowledge, saves, store, tree, clock }: Fence): Promise<void> {
-  const deadline = clock.now() + SEALING_SECONDS;
+async function keepLastVersions({ knowledge, quietWork, clock }: Fence): Promise<void> {
   const changed = [...knowledge.filesInUse()].flatMap(([path, { current, lastAuthor = UNDERNEATH, mount }]) =>
     current.content && lastAuthor !== UNDERNEATH && mount === knowledge.mount
       ? [{ path, blob: current.content.blob }]
       : [],
   );
-  for (const { path } of changed.sort((a, b) => b.blob - a.blob)) {
-    if (clock.now() > deadline) return;
-    await patiently(() => {
-      const place = saves.context.saves.has(path) ? undefined : tree.place(path);
-      const content = knowledge.file(path)?.current.content;
-      if (place?.file && place.file.size === content?.size) store.keepAt(content, place);
-    }).catch((error) => error instanceof SystemError || Promise.reject(error));
-  }
+  const newestFirst = changed.sort((a, b) => b.blob - a.blob).map(({ path }) => path);
+  await quietWork.keepAll(newestFirst, clock.now() + SEALING_SECONDS);
 }
 
 /** Gives the saves under way a moment. After that no change is admitted, and half a save must not stay in the place of a whole file. */

@@ -1,14 +1,5 @@
-import {
-  chmodSync,
-  existsSync,
-  mkdirSync,
-  readFileSync,
-  readlinkSync,
-  realpathSync,
-  statSync,
-  writeFileSync,
-} from 'node:fs';
-import { dirname, join } from 'node:path';
+import { chmodSync, existsSync, mkdirSync, readFileSync, readlinkSync, realpathSync, writeFileSync } from 'node:fs';
+import { dirname } from 'node:path';
 import { setTimeout as sleep } from 'node:timers/promises';
 import { ask } from '../client/control.js';
 import { mountStateOf } from '../client/tree.js';
@@ -17,15 +8,15 @@ import { isWithin } from '../common/paths.js';
 import type { StateFolder } from '../common/state-folder.js';
 import { someOf } from '../common/text.js';
 import type { MountOptions, StartupReport } from '../control/launch.js';
-import { CONFIG_FILE } from '../control/protocol.js';
 import { Knowledge, type Snapshot } from '../knowledge/knowledge.js';
 import * as sys from '../linux/files.js';
 import { allProcesses, processName } from '../linux/processes.js';
-import { MAX_CONFIG_BYTES } from '../policy/settings.js';
 
 // What is checked and prepared before anything is mounted.
 
 const LOCK_PATIENCE_MS = 60_000;
+
+const openLock = ({ lock }: StateFolder): number => sys.openAt(sys.AT_FDCWD, lock, sys.O_RDWR | sys.O_CREAT, 0o600);
 
 export function prepareStateFolder(state: StateFolder, root: string): void {
   let nearest = state.dir;
@@ -35,6 +26,10 @@ export function prepareStateFolder(state: StateFolder, root: string): void {
       `the state folder ${state.dir} would lie inside ${root}. Mount a smaller folder, or set XDG_STATE_HOME`,
     );
   }
+  makeStateFolders(state);
+}
+
+export function makeStateFolders(state: StateFolder): void {
   try {
     for (const folder of [state.journal, state.versions]) mkdirSync(folder, { recursive: true, mode: 0o700 });
     chmodSync(state.dir, 0o700);
@@ -43,9 +38,15 @@ export function prepareStateFolder(state: StateFolder, root: string): void {
   }
 }
 
+/** For a daemon whose state folder has been made anew. */
+export function retakeLock(state: StateFolder): void {
+  const lock = openLock(state);
+  if (!sys.tryLock(lock)) sys.close(lock);
+}
+
 /** Becomes the tree's one daemon, or gives the report of the one that there is. */
 export async function takeLock(state: StateFolder, root: string): Promise<StartupReport | undefined> {
-  const lock = sys.openAt(sys.AT_FDCWD, state.lock, sys.O_RDWR | sys.O_CREAT, 0o600);
+  const lock = openLock(state);
   for (const deadline = Date.now() + LOCK_PATIENCE_MS; Date.now() < deadline; await sleep(10)) {
     const locked = sys.tryLock(lock);
     try {
@@ -63,6 +64,11 @@ export async function takeLock(state: StateFolder, root: string): Promise<Startu
 /** The options to mount with. A mount that `recovers` is the same as the dead one, unless told otherwise. */
 export function lastOptions(state: StateFolder, asked: MountOptions, recovers: boolean): MountOptions {
   const options = { ...(recovers && existsSync(state.options) ? readOptions(state.options) : {}), ...asked };
+  rememberOptions(state, options);
+  return options;
+}
+
+export function rememberOptions(state: StateFolder, options: MountOptions): void {
   try {
     writeFileSync(state.options, JSON.stringify(options), { mode: 0o600 });
   } catch (error) {
@@ -70,7 +76,6 @@ export function lastOptions(state: StateFolder, asked: MountOptions, recovers: b
       `cannot write in ${state.dir} (${messageOf(error)}). Its disk may be full: free some space there`,
     );
   }
-  return options;
 }
 
 function readOptions(file: string): Partial<MountOptions> {
@@ -98,15 +103,6 @@ export function openRoot(root: string): number {
   } catch (error) {
     throw usageError(`cannot open the folder ${root} (${error})`);
   }
-}
-
-export function readConfigText(root: string): string | undefined {
-  const file = join(root, CONFIG_FILE);
-  const stat = statSync(file, { throwIfNoEntry: false });
-  if (!stat) return undefined;
-  if (!stat.isFile() || stat.size > MAX_CONFIG_BYTES)
-    throw usageError(`${file} must be a file of at most ${MAX_CONFIG_BYTES} bytes`);
-  return readFileSync(file, 'utf8');
 }
 
 /** Call before mounting: a process whose working directory is in the tree by then stays underneath. */

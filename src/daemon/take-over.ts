@@ -24,6 +24,7 @@ export async function takeOver(fence: Fence, left: Inheritance, warnings: string
   if (left.died && fence.tree.stat(CONFIG_FILE)) await fence.reloadConfig();
   attempt(fence, warnings, 'restoring the sessions', () => restoreSessions(fence, left.sessions, hasRebooted));
   recoverSaves(fence, left.interrupted, (warning) => warnings.push(warning));
+  fence.stateKeeper.tend();
   if (left.died) attempt(fence, warnings, "removing git's locks", () => removeGitLocks(fence));
   attempt(fence, warnings, 'going through unfinished work', () => resumeWork(fence));
 }
@@ -48,6 +49,7 @@ function resumeWork(fence: Fence): void {
     for (const untold of file.untold) tellOfLosses(saves.context, path, untold);
     for (const { session, time, created } of work.of(path)) {
       session.lastWriteAt = Math.max(session.lastWriteAt, time);
+      fence.quietWork.changed(session.name, path);
       if (created) gate.restoreAllowance(session, path);
     }
     if (file.work.length > 0) unfinished.push(path);

@@ -1,3 +1,4 @@
+import { shellWord } from '../common/text.js';
 import { type Operation, UNDERNEATH } from '../ledger/record.js';
 import { isFolder, isSymlink, type Stat } from '../linux/stat.js';
 import type { UnderneathListener } from '../overlay/underneath.js';
@@ -29,13 +30,13 @@ export function underneathListener(fence: Fence): UnderneathListener {
       if (recorder.hasRoom())
         recorder.record(actor, operationOf(what, stat, wasFolder), path, { bytes: file?.size ?? 0, before, after });
       for (const { session } of versioned ? work.of(path) : []) {
-        const reason = 'it was changed underneath the mount, where nothing is guarded or kept';
+        const reason = 'it was changed underneath the mount, where nothing is guarded';
         recorder.tell(session.name, {
           kind: 'notice',
           path,
           other: UNDERNEATH,
           reason,
-          next: 'check that your change is still there',
+          next: `check that your change is still there; \`writefence history ${shellWord(path)}\` lists your version`,
         });
       }
     },

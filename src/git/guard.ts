@@ -1,4 +1,5 @@
-import { baseName, childPath, parentPath } from '../common/paths.js';
+import { kill } from 'node:process';
+import { baseName, childPath, isWithin, parentPath, pathBelow } from '../common/paths.js';
 import { type Attempt, Memo, Wait } from '../common/wait.js';
 import type { Waiter } from '../control/protocol.js';
 import type { Operation } from '../ledger/record.js';
@@ -8,8 +9,9 @@ import { isFolder } from '../linux/stat.js';
 import type { Effect, Mutation, RepositoryGuard } from '../overlay/mutation.js';
 import { isSameParty, releaseHint } from '../policy/commit-rights.js';
 import { denyGitFile } from '../policy/git-files.js';
+import { defaultFreedom, nestedGitFolderOf } from '../policy/names.js';
 import type { Denial } from '../policy/write-rights.js';
-import type { Actor } from '../sessions/callers.js';
+import type { Actor, CallingProcess } from '../sessions/callers.js';
 import type { Session } from '../sessions/session.js';
 import { isGitProgram } from './command-line.js';
 import { CommitGuard, type RefusedPath } from './commit-guard.js';
@@ -30,6 +32,10 @@ const LOCKS_IF_IT_CAN = /^(?:status|diff|describe)$/;
 /** They read a file and patch it, like any other editor. */
 const EDITS = /^(?:apply|merge-file)$/;
 
+const REMOVES_FOLDERS = /^(?:clean|rm|worktree|stash|submodule.*)$/;
+/** In a git folder, what holds its history and settings. */
+const HISTORY = /^(?:HEAD|config|packed-refs|(?:refs|reftable)\/.+)$/s;
+
 const FILTER = new Memo<{ value: RefusedPath | undefined }>();
 const COMMITTED = new Memo<{ value: unknown }>();
 const SETTLED = new Memo<{ value: unknown }>();
@@ -41,6 +47,7 @@ export class GitGuard implements RepositoryGuard {
   private readonly processes: GitProcesses;
   private readonly refs: RefGuard;
   private readonly shared = new Map<Repository, SharedRepository>();
+  private readonly noted = new WeakMap<CallingProcess, string>();
   /** Set while the kernel is being told of a rollback. */
   private settling: Promise<unknown> | undefined;
 
@@ -71,6 +78,14 @@ export class GitGuard implements RepositoryGuard {
     const command = this.processes.commandOf(actor);
     if (!command || EDITS.test(command.subcommand)) return false;
     return command.changesTree || this.processes.of(actor)?.transaction !== undefined;
+  }
+
+  isAtHome(actor: Actor, gitFolder: string): boolean {
+    const process = this.processes.of(actor);
+    if (!process) return isGitProgram(actor.process.freshName());
+    const { gitDir, commonDir } = process.shared.repository.layout;
+    const removes = REMOVES_FOLDERS.test(process.command?.subcommand ?? '');
+    return !removes || isWithin(gitDir, gitFolder) || isWithin(commonDir, gitFolder);
   }
 
   admit(actor: Actor, mutation: Mutation, attempt: Attempt): void {
@@ -153,16 +168,31 @@ export class GitGuard implements RepositoryGuard {
 
   applied(actor: Actor, mutation: Mutation): void {
     this.processes.applied(actor, mutation);
+    this.noteNestedHistory(actor, mutation);
     const process = this.processes.of(actor);
     if (!process?.turn || !this.refs.movesHead(process, mutation)) return;
     process.shared.movedHead(actor.session, process.turn, process.transaction);
     this.refs.applied(actor, process);
   }
 
+  /** `undo` takes back nothing that git has done in its folder, so it must know that there is some. One record for a command. */
+  private noteNestedHistory(actor: Actor, { op, path, to = path, effects }: Mutation): void {
+    const effect = effects.at(-1);
+    if ((op !== 'rename' && op !== 'unlink') || effect?.zone !== 'git' || effect.unguarded || to.endsWith('.lock'))
+      return;
+    const folder = nestedGitFolderOf(to);
+    if (!folder || defaultFreedom(folder) === 'always' || !HISTORY.test(pathBelow(folder, to))) return;
+    if (this.noted.get(actor.process) !== folder)
+      this.context.recorder.record(actor, 'git', parentPath(folder), { zone: 'repository' });
+    this.noted.set(actor.process, folder);
+  }
+
   /** Fails the whole git command that the actor is part of, if any. */
   refused(actor: Actor, op: Operation | undefined): void {
     const process = this.processes.of(actor);
     const transaction = process?.transaction;
+    // `apply` only warns of a refused deletion, and would report success.
+    if (op === 'unlink' && process?.command?.subcommand === 'apply') kill(actor.process.pid, 'SIGTERM');
     // Only `clean` minds if a folder stays. Any other command would be taken back and still report success.
     if (
       !transaction ||
@@ -216,7 +246,6 @@ export class GitGuard implements RepositoryGuard {
     return listing?.isTracked(path) ?? false;
   }
 
-  /** Whether git ignores the file, going by the tracked files as last read. It never waits. */
   ignoresFile(path: string): boolean {
     const listing = this.sharedAt(parentPath(path))?.listing;
     if (!listing?.matchesIgnoreRules(path, false)) return false;

@@ -74,7 +74,7 @@ export class GitProcesses {
   commandOf(actor: Actor): GitCommandLine | undefined {
     const { process, program } = actor;
     const known = this.of(actor)?.command ?? this.outsiders.get(process);
-    if (known || program !== 'git') return known;
+    if (known || program !== 'git' || process.isDaemons) return known;
     throw new Wait(commandLineOf(process.pid).then((argv) => this.outsiders.set(process, parseGitCommandLine(argv))));
   }
 

@@ -193,6 +193,7 @@ export class Repository {
       args: ['-C', top, ...args],
       env,
       input,
+      throughMount,
       user: owner && { uid: owner.uid, gid: owner.gid },
     });
   }

@@ -52,7 +52,7 @@ export class Snapshots {
   ofWork(actor: Actor, path: string, staysIntact: boolean): Undo {
     const { tree, store, files, work, recorder } = this.context;
     const stat = tree.stat(path);
-    const old = stat && store.fits(stat.size) ? this.contentAt(path, stat) : undefined;
+    const old = stat && store.isModest(stat.size) ? this.contentAt(path, stat) : undefined;
     // Removing or replacing a file keeps it anyway.
     if (old && !staysIntact) this.keep(path, old);
     const restore = old ? () => store.has(old) && tree.put(path, old, stat) : this.ofEntry(path, staysIntact);

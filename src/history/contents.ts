@@ -1,13 +1,11 @@
-import { readFileSync, type Stats, statSync } from 'node:fs';
-import { join } from 'node:path';
+import type { Stats } from 'node:fs';
 import { openLedger } from '../client/ledger.js';
 import type { Tree } from '../client/tree.js';
 import type { Content } from '../common/content.js';
-import { codeOf } from '../common/errors.js';
-import { blobFileName } from '../common/state-folder.js';
 import type { LedgerReader } from '../ledger/reader.js';
+import { isKept, keptFilesOf, readKept, unlessGone } from '../store/kept-files.js';
 import { readState, statInTree } from './disk.js';
-import { type Lineage, lineagesIn, lineagesOf } from './lineage.js';
+import { type Lineage, lineagesOf } from './lineage.js';
 
 /** How far a file's ctime may lie after the end of the record that changed it. */
 const CTIME_SLACK_SECONDS = 0.1;
@@ -22,11 +20,15 @@ export class Contents {
   constructor(
     private readonly tree: Tree,
     private readonly ledger: LedgerReader,
+    /** Whether build output and nested repositories count too. */
+    private readonly withUnguarded = false,
   ) {}
 
   /** Every file that the ledger has a change of. */
   get files(): Lineage[] {
-    this.lineages ??= lineagesIn(this.ledger);
+    this.lineages ??= lineagesOf(
+      this.ledger.records({ changesOnly: true, versioned: true, guarded: !this.withUnguarded }),
+    );
     return this.lineages;
   }
 
@@ -44,17 +46,12 @@ export class Contents {
     return (file !== undefined && this.stillHolds(file, content)) || this.isKept(content);
   }
 
-  private blobFile({ blob }: Content): string {
-    return join(this.ledger.state.versions, blobFileName(blob));
+  private isKept({ blob, size }: Content): boolean {
+    return isKept(keptFilesOf(this.ledger.state, blob), size);
   }
 
-  private isKept(content: Content): boolean {
-    return (statSync(this.blobFile(content), { throwIfNoEntry: false })?.size ?? -1) >= content.size;
-  }
-
-  private readKept(content: Content): Buffer | undefined {
-    const bytes = this.isKept(content) ? unlessGone(() => readFileSync(this.blobFile(content))) : undefined;
-    return bytes && bytes.length >= content.size ? bytes.subarray(0, content.size) : undefined;
+  private readKept({ blob, size }: Content): Buffer | undefined {
+    return readKept(keptFilesOf(this.ledger.state, blob), size);
   }
 
   private readInTree(content: Content): Buffer | undefined {
@@ -92,13 +89,4 @@ function accountsFor({ latest }: Lineage, content: Content, stat: Stats): boolea
   if (latest?.content.blob !== content.blob || stat.size < content.size || stat.size > latest.content.size)
     return false;
   return stat.ctimeMs / 1000 <= latest.until + CTIME_SLACK_SECONDS;
-}
-
-function unlessGone(read: () => Buffer | undefined): Buffer | undefined {
-  try {
-    return read();
-  } catch (error) {
-    if (codeOf(error) === 'ENOENT') return undefined;
-    throw error;
-  }
 }

@@ -3,11 +3,21 @@ import { codeOf } from '../common/errors.js';
 import { decodeName, nativeName } from '../common/names.js';
 import { childPath } from '../common/paths.js';
 
-/** A file or symbolic link in memory. Where a state is `undefined`, there is no file. */
+/** A file, symbolic link or named pipe in memory. Where a state is `undefined`, there is no file. */
 export interface FileState {
   readonly bytes: Buffer;
   /** `st_mode`, with its type bits. */
   readonly mode: number;
+  /** Set for a large file that is only to be deleted. It has no `bytes`. */
+  readonly isUnread?: boolean;
+}
+
+export function isFolderMode(mode: number): boolean {
+  return (mode & constants.S_IFMT) === constants.S_IFDIR;
+}
+
+export function isPipeMode(mode: number): boolean {
+  return (mode & constants.S_IFMT) === constants.S_IFIFO;
 }
 
 export function isLinkMode(mode: number): boolean {
@@ -15,7 +25,7 @@ export function isLinkMode(mode: number): boolean {
 }
 
 export function sameState(a: FileState | undefined, b: FileState | undefined): boolean {
-  return a && b ? a.mode === b.mode && a.bytes.equals(b.bytes) : a === b;
+  return a && b ? a.mode === b.mode && a.isUnread === b.isUnread && a.bytes.equals(b.bytes) : a === b;
 }
 
 /** A tree path in the form that `node:fs` takes. */
@@ -32,10 +42,11 @@ export function statInTree(root: string, path: string): Stats | undefined {
   }
 }
 
-/** The file or symbolic link at `path`. A folder or a device is neither. */
+/** What is at `path`, unless that is a folder, a socket or a device. */
 export function readState(root: string, path: string): FileState | undefined {
   const stat = statInTree(root, path);
   if (stat?.isSymbolicLink()) return { bytes: readlinkSync(diskPath(root, path), 'buffer'), mode: stat.mode };
+  if (stat?.isFIFO()) return { bytes: Buffer.alloc(0), mode: stat.mode };
   return stat?.isFile() ? { bytes: readFileSync(diskPath(root, path)), mode: stat.mode } : undefined;
 }
 

@@ -1,7 +1,7 @@
 import type { Content } from '../common/content.js';
 import { childPath } from '../common/paths.js';
-import type { LedgerReader } from '../ledger/reader.js';
 import type { LedgerRecord } from '../ledger/record.js';
+import { isFolderMode } from './disk.js';
 
 interface EventBase {
   readonly record: LedgerRecord;
@@ -47,10 +47,6 @@ export function namesIn(event: FileEvent): string[] {
   return event.kind === 'move' ? [event.from, event.path] : [event.path];
 }
 
-export function lineagesIn(ledger: LedgerReader): Lineage[] {
-  return lineagesOf(ledger.records({ changesOnly: true, versioned: true }));
-}
-
 /** Sorts records, given by `seq`, into the files that they happened to. */
 export function lineagesOf(records: Iterable<LedgerRecord>): Lineage[] {
   const tracer = new Tracer();
@@ -68,6 +64,7 @@ class Tracer {
       if (submitted) this.at(to).events.push({ kind: 'refusal', record, path: to, offered: submitted });
       return;
     }
+    if (!record.members && [before, after].some((end) => end && isFolderMode(end.mode))) return;
     switch (op) {
       case 'rename':
         this.rename(record, to);
@@ -88,6 +85,7 @@ class Tracer {
       case 'unlink':
       case 'link':
       case 'symlink':
+      case 'mknod':
       case 'chmod':
         if (before || after) this.edit(record, to, before, after);
         break;

@@ -6,6 +6,7 @@ import { Contents, NOT_KEPT } from './contents.js';
 import { type FileState, readState, sameState, statInTree } from './disk.js';
 import { fileAbove } from './obstacles.js';
 import { rewriteAsSession } from './rewrite.js';
+import { lastSeqOfEarlierTrees, ofEarlierTree } from './same-tree.js';
 import { type Version, VersionIndex } from './versions.js';
 
 export interface HistoryEntry {
@@ -27,19 +28,21 @@ export interface HistoryEntry {
 export class PathHistory {
   private readonly contents: Contents;
   private readonly versions: Version[];
+  private readonly earlierTrees: number;
 
   constructor(
     private readonly tree: Tree,
     ledger: LedgerReader,
     private readonly path: string,
   ) {
-    this.contents = new Contents(tree, ledger);
+    this.contents = new Contents(tree, ledger, true);
+    this.earlierTrees = lastSeqOfEarlierTrees(tree, ledger);
     this.versions = new VersionIndex(this.contents).of(path);
     if (this.versions.length > 0) return;
     throw usageError(
       statInTree(tree.root, path)?.isDirectory()
         ? `${path || '.'} is a folder. Name a file, or see \`writefence log\``
-        : `${path} has no versions: it has not been changed under the mount, or it is a free path`,
+        : `${path} has no versions: it has not been changed under the mount, or it lies in a cache or a dependency folder`,
     );
   }
 
@@ -72,19 +75,24 @@ export class PathHistory {
     const { root } = this.tree;
     const { path } = this;
     const { kind, record } = this.version(number);
+    const file = shellWord(path);
     if (kind === 'waiting' || (kind === 'refused' && record.op === 'append')) {
-      const file = shellWord(path);
       throw usageError(
         `version ${number} is only what was appended. Run \`writefence show ${file} ${number} >> ${file}\``,
       );
     }
     const wanted = this.read(number);
+    if (record.seq <= this.earlierTrees)
+      throw ofEarlierTree(
+        `version ${number} of ${path}`,
+        `to have it here: writefence show ${file} ${number} > ${file}`,
+      );
     const current = readState(root, path);
     const obstacle = fileAbove(root, path, new Map()) ?? (!current && statInTree(root, path) ? path : undefined);
     if (obstacle !== undefined) throw new UserError(`${obstacle} is in the way. Nothing was changed`, Exit.conflict);
     if (sameState(current, wanted)) return null;
     const files = [{ path, current, wanted }];
-    return rewriteAsSession(root, 'restore', { files, removedFolders: [], createdFolders: [] });
+    return rewriteAsSession(root, 'restore', { files, removedFolders: [], createdFolders: [], folderModes: new Map() });
   }
 
   private version(number: number): Version {

@@ -3,6 +3,7 @@ import { ask } from '../client/control.js';
 import { enterSession } from '../client/session.js';
 import { Exit, UserError } from '../common/errors.js';
 import { CONFIG_FILE, type PathVerdict } from '../control/protocol.js';
+import { nestedGitFolderOf } from '../policy/names.js';
 import { describeRefusals, verdictsOn } from '../review/check.js';
 import { type TreeChanges, writeChanges } from './tree-writer.js';
 
@@ -24,15 +25,19 @@ export function rewriteAsSession(root: string, purpose: 'undo' | 'restore', chan
   const mustDeclare = requireRights(root, changes).some(
     ({ path, holders }) => path === CONFIG_FILE || holders.length > 0,
   );
-  const paths = [...changes.files.map(({ path }) => path), ...changes.removedFolders, ...changes.createdFolders];
-  const write = mustDeclare ? paths.map((path) => `./${path}`) : undefined;
+  const { files, removedFolders, createdFolders, folderModes } = changes;
+  const paths = [...files.map(({ path }) => path), ...removedFolders, ...createdFolders, ...folderModes.keys()];
+  const write = mustDeclare ? [...new Set(paths.map((path) => `./${nestedGitFolderOf(path) ?? path}`))] : undefined;
   const name = enterSession(root, {
     name: `${purpose}-${randomBytes(3).toString('hex')}`,
     write,
-    savesWhatItReads: true,
+    restores: true,
   });
   try {
-    writeChanges(root, changes);
+    writeChanges(root, changes, () => {
+      const { reason, next } = ask(root, 'why', {}).findLast(({ kind }) => kind === 'refused') ?? {};
+      return reason && `${reason}. Next: ${next}`;
+    });
   } finally {
     ask(root, 'finish', {});
   }

@@ -3,7 +3,7 @@ import type { Content } from '../common/content.js';
 import type { LedgerReader } from '../ledger/reader.js';
 import { spawnGit } from '../review/repository.js';
 import { Contents } from './contents.js';
-import { type FileState, isLinkMode, readState } from './disk.js';
+import { type FileState, isLinkMode, isPipeMode, readState } from './disk.js';
 import { type FileEvent, type Lineage, namesIn } from './lineage.js';
 import {
   applyChange,
@@ -46,6 +46,7 @@ export function sessionDiff(tree: Tree, ledger: LedgerReader, session: string, p
       const newPath = own.findLast((event) => event.kind === 'move')?.path ?? oldPath;
       try {
         const [oldState, newState] = separator.ends(file, oldPath, own[0] as FileEvent);
+        if ([oldState, newState].some((state) => state && isPipeMode(state.mode))) continue;
         if (oldState && !before.has(oldPath)) before.set(oldPath, oldState);
         if (newState) after.set(newPath, newState);
       } catch (error) {

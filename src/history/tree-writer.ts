@@ -1,7 +1,10 @@
 import { chmodSync, mkdirSync, renameSync, rmdirSync, symlinkSync, unlinkSync, writeFileSync } from 'node:fs';
 import { codeOf, Exit, messageOf, UserError } from '../common/errors.js';
 import { parentPath } from '../common/paths.js';
-import { diskPath, type FileState, isLinkMode, readState, sameState, statInTree } from './disk.js';
+import { AT_FDCWD, makeNode } from '../linux/files.js';
+import { isFile } from '../linux/stat.js';
+import { defaultFreedom } from '../policy/names.js';
+import { diskPath, type FileState, isLinkMode, isPipeMode, readState, sameState, statInTree } from './disk.js';
 
 export interface FileChange {
   path: string;
@@ -10,6 +13,8 @@ export interface FileChange {
   wanted: FileState | undefined;
   /** Where the file is now, if it moves here. */
   from?: string | undefined;
+  /** Set where the name now leads to a file with other names, which must stay as they are. */
+  isAnotherFile?: boolean | undefined;
 }
 
 export interface TreeChanges {
@@ -17,10 +22,13 @@ export interface TreeChanges {
   /** Children first. */
   removedFolders: string[];
   createdFolders: string[];
+  /** Children first. */
+  folderModes: Map<string, number>;
 }
 
 const PERMISSIONS = 0o7777;
 const OWNER_WRITE = 0o200;
+const OWNER_ALL = 0o700;
 
 /** The changes that a rename can make: their file's old name is vacated, and the new one is vacant. */
 export function renamesAmong({ files, removedFolders }: TreeChanges): Map<string, FileChange> {
@@ -38,14 +46,14 @@ export function renamesAmong({ files, removedFolders }: TreeChanges): Map<string
   );
 }
 
-/** Makes all of the changes. If one fails, it takes back those before it. */
-export function writeChanges(root: string, changes: TreeChanges): void {
+/** Makes all of the changes. If one fails, it takes back those before it. `explain` gives the reason of a refusal. */
+export function writeChanges(root: string, changes: TreeChanges, explain: () => string | undefined): void {
   const writer = new TreeWriter(root);
   try {
     writer.write(changes);
   } catch (error) {
     const refused = codeOf(error) === 'EBUSY' || codeOf(error) === 'EACCES';
-    const cause = `${messageOf(error)}${refused ? ' (see `writefence why`)' : ''}`;
+    const cause = `${messageOf(error)}${refused ? ` (${explain() ?? 'see `writefence why`'})` : ''}`;
     const failures = writer.rollBack();
     const outcome = failures.length === 0 ? 'Nothing was changed' : `Could not put back:\n${failures.join('\n')}`;
     throw new UserError(`${cause}. ${outcome}`, refused || error instanceof UserError ? Exit.conflict : Exit.failure);
@@ -58,11 +66,14 @@ class TreeWriter {
   constructor(private readonly root: string) {}
 
   write(changes: TreeChanges): void {
-    const { files, removedFolders, createdFolders } = changes;
+    const { files, removedFolders, createdFolders, folderModes } = changes;
+    // A folder that is to be open again must be so before anything in it can change.
+    for (const [path, mode] of [...folderModes].reverse())
+      if ((mode & OWNER_ALL) === OWNER_ALL && statInTree(this.root, path)?.isDirectory()) this.setMode(path, mode);
     const renames = renamesAmong(changes);
     const arrived = new Map<string, FileState | undefined>();
-    for (const { path, current, wanted } of files) {
-      if (wanted) continue;
+    for (const { path, current, wanted, isAnotherFile } of files) {
+      if (wanted && !(isAnotherFile && current)) continue;
       const to = renames.get(path)?.path;
       if (to === undefined) this.change(path, current, undefined);
       else {
@@ -71,8 +82,17 @@ class TreeWriter {
       }
     }
     for (const path of removedFolders) this.removeFolder(path);
-    for (const path of createdFolders) this.makeFolders(path);
-    for (const { path, current, wanted } of files) if (wanted) this.change(path, arrived.get(path) ?? current, wanted);
+    for (const path of createdFolders) this.makeFolders(path, folderModes.get(path));
+    // Sources come last, so that a build takes them for newer than its output.
+    const isOutput = ({ path }: FileChange): number => Number(defaultFreedom(path) !== undefined);
+    for (const { path, current, wanted, isAnotherFile } of files.toSorted((a, b) => isOutput(b) - isOutput(a))) {
+      const held = arrived.get(path);
+      if (!wanted) continue;
+      const parts = held && isAnotherFile && !sameState(held, wanted);
+      if (parts) this.change(path, held, undefined);
+      this.change(path, parts || (isAnotherFile && !held) ? undefined : (held ?? current), wanted);
+    }
+    for (const [path, mode] of folderModes) this.setMode(path, mode);
   }
 
   /** Gives the messages of what could not be taken back. */
@@ -95,6 +115,10 @@ class TreeWriter {
   private change(path: string, current: FileState | undefined, wanted: FileState | undefined): void {
     if (sameState(current, wanted)) return;
     if (wanted) this.makeFolders(parentPath(path));
+    if (current?.isUnread) return void this.discard(path);
+    // Another name of the same file may have been seen to already.
+    const isLinked = wanted && (statInTree(this.root, path)?.nlink ?? 1) > 1;
+    if (isLinked && sameState(readState(this.root, path), wanted)) return;
     this.expect(path, current);
     try {
       this.put(path, current, wanted);
@@ -109,17 +133,32 @@ class TreeWriter {
     });
   }
 
+  private discard(path: string): void {
+    unlinkSync(diskPath(this.root, path));
+    this.waysBack.push(() => {
+      throw new UserError(`${path} stays deleted. \`writefence history\` lists it`);
+    });
+  }
+
+  private setMode(path: string, mode: number): void {
+    const old = statInTree(this.root, path)?.mode ?? mode;
+    if (old === mode) return;
+    chmodSync(diskPath(this.root, path), mode & PERMISSIONS);
+    this.waysBack.push(() => chmodSync(diskPath(this.root, path), old & PERMISSIONS));
+  }
+
   private put(path: string, current: FileState | undefined, wanted: FileState | undefined): void {
     if (sameState(current, wanted)) return;
     const file = diskPath(this.root, path);
-    const inPlace = current && wanted && !isLinkMode(current.mode) && !isLinkMode(wanted.mode);
+    const inPlace = current && wanted && isFile(current.mode) && isFile(wanted.mode);
     if (current && !inPlace) unlinkSync(file);
     if (!wanted) return;
     if (isLinkMode(wanted.mode)) {
       symlinkSync(wanted.bytes, file);
       return;
     }
-    if (!inPlace) writeFileSync(file, wanted.bytes, { flag: 'wx', mode: wanted.mode & PERMISSIONS });
+    if (isPipeMode(wanted.mode)) makeNode(AT_FDCWD, `${this.root}/${path}`, wanted.mode, 0);
+    else if (!inPlace) writeFileSync(file, wanted.bytes, { flag: 'wx', mode: wanted.mode & PERMISSIONS });
     else if (!current.bytes.equals(wanted.bytes)) {
       if (!(current.mode & OWNER_WRITE)) chmodSync(file, (current.mode & PERMISSIONS) | OWNER_WRITE);
       writeFileSync(file, wanted.bytes);
@@ -136,10 +175,11 @@ class TreeWriter {
     this.waysBack.push(() => renameSync(target, source));
   }
 
-  private makeFolders(path: string): void {
+  /** One that is private is so from the start. */
+  private makeFolders(path: string, mode = 0o777): void {
     if (path === '' || statInTree(this.root, path)?.isDirectory()) return;
     this.makeFolders(parentPath(path));
-    mkdirSync(diskPath(this.root, path));
+    mkdirSync(diskPath(this.root, path), (mode & PERMISSIONS) | OWNER_ALL);
     this.waysBack.push(() => rmdirSync(diskPath(this.root, path)));
   }
 

@@ -1,12 +1,15 @@
 import type { LedgerRecord } from '../ledger/record.js';
+import { isInGitFolder, nestedGitFolderOf } from '../policy/names.js';
 import type { Contents } from './contents.js';
-import { type FileState, readState, sameState } from './disk.js';
-import { type Lineage, lineagesOf, namesIn } from './lineage.js';
+import { isFolderMode, sameState, statInTree } from './disk.js';
+import { type FileEvent, type Lineage, lineagesOf, namesIn } from './lineage.js';
 import { obstacleAt } from './obstacles.js';
-import { Inseparable, NotKept, ownChanges, revertChange } from './own-changes.js';
+import { Inseparable, NotKept } from './own-changes.js';
+import { type Reversal, reverse } from './reversal.js';
 import { ownEvents, withinAny } from './selection.js';
 import type { FileChange, TreeChanges } from './tree-writer.js';
 import { folderChanges, reverseFolders } from './undo-folders.js';
+import { repositoriesChangedByGit, traceGitFolders, usersOfGitFolders } from './undo-repositories.js';
 
 export interface UndoConflict {
   path: string;
@@ -17,19 +20,20 @@ export interface UndoConflict {
   notKept: boolean;
 }
 
+/** Something that cannot be put back, and that does not stop the rest. */
+export interface Missing {
+  path: string;
+  reason: string;
+}
+
 export interface UndoPlan extends TreeChanges {
   /** Whether the session changed anything at these paths at all. */
   found: boolean;
   conflicts: UndoConflict[];
+  missing: Missing[];
 }
 
-/** One file: where it is and what it holds now, and the same once the session's changes are taken back. */
-interface Reversal {
-  file: Lineage;
-  current: FileState | undefined;
-  target: string;
-  wanted: FileState | undefined;
-}
+const OUTPUT_NOT_KEPT = 'its old content is not kept. If it is build output, build again';
 
 /** Works out how to take back what `session` did in `records` at or below `paths`. Changes nothing. */
 export function planUndo(
@@ -40,61 +44,141 @@ export function planUndo(
   paths: readonly string[],
 ): UndoPlan {
   const isAsked = withinAny(paths);
-  const files = lineagesOf(records).filter(
-    (file) => ownEvents(file, session).length > 0 && file.events.flatMap(namesIn).some(isAsked),
-  );
-  const conflicts: UndoConflict[] = [];
-  const addConflict = (file: Lineage, path: string, error: Inseparable): void => {
-    const notKept = error instanceof NotKept;
-    conflicts.push({ path, sessions: laterWriters(file, session), reason: error.message, notKept });
-  };
+  const all = lineagesOf(records);
+  traceGitFolders(root, all, records, session);
+  const files = all.filter((file) => ownEvents(file, session).length > 0 && file.events.flatMap(namesIn).some(isAsked));
+  const planner = new Planner(root, contents, records, session);
+  const changes = planner.changesOf(files.flatMap((file) => planner.reversalOf(file) ?? []));
+  const changed = [...changes.values()].filter(({ current, wanted }) => !sameState(current, wanted));
+  changed.sort((a, b) => (a.path < b.path ? -1 : 1));
+  const folders = reverseFolders(root, records, session, isAsked);
+  const missing = [...planner.missing, ...beyondUndo(records, session).filter(({ path }) => isAsked(path))];
+  const found = files.length + folders.size + missing.length > 0;
+  return { found, conflicts: planner.conflicts, missing, files: changed, ...folderChanges(root, folders, changes) };
+}
 
-  const reversals: Reversal[] = [];
-  for (const file of files) {
+function beyondUndo(records: readonly LedgerRecord[], session: string): Missing[] {
+  const own = records.filter((record) => record.session === session && record.outcome !== 'refused');
+  const swaps = own.filter(
+    ({ op, before, after }) => op === 'exchange' && [before, after].some((end) => end && isFolderMode(end.mode)),
+  );
+  return [
+    ...repositoriesChangedByGit(records, session).map((path) => ({
+      path: `${path}/.git`,
+      reason: 'what git did to its commits, branches or settings stays',
+    })),
+    ...swaps.map(({ path, to }) => ({ path, reason: `it was exchanged with ${to}. Exchange them again` })),
+  ];
+}
+
+class Planner {
+  readonly conflicts: UndoConflict[] = [];
+  readonly missing: Missing[] = [];
+  private readonly gitUsers: Map<string, Set<string>>;
+  /** Then what this session built may be part of their build, which would not make it again. */
+  private readonly othersHaveBuilt: boolean;
+
+  constructor(
+    private readonly root: string,
+    private readonly contents: Contents,
+    records: readonly LedgerRecord[],
+    private readonly session: string,
+  ) {
+    this.gitUsers = usersOfGitFolders(records);
+    const builds = records.filter(({ zone, after }) => zone === 'output' && after);
+    const first = builds.findIndex((record) => record.session === session);
+    this.othersHaveBuilt = builds.some(
+      (record, at) => at > first && record.session !== session && !isRestoring(record),
+    );
+  }
+
+  /** None where the file stays as it is. */
+  reversalOf(file: Lineage): Reversal | undefined {
+    const [first] = ownEvents(file, this.session);
+    const isNewOutput = first?.kind === 'edit' && !first.before && this.isUnguarded(file) && !isInGitFolder(file.path);
     try {
-      const reversal = reverse(root, contents, file, session);
-      const moves = reversal.wanted && reversal.target !== file.path;
-      if (moves || !sameState(reversal.current, reversal.wanted)) reversals.push(reversal);
+      if (isNewOutput && this.othersHaveBuilt) return undefined;
+      const reversal = reverse(this.root, this.contents, file, this.session);
+      const isSame = sameState(reversal.current, reversal.wanted);
+      if (!isSame && this.breaksRepository(file)) return undefined;
+      return isSame && (!reversal.wanted || reversal.target === file.path) ? undefined : reversal;
     } catch (error) {
       if (!(error instanceof Inseparable)) throw error;
-      addConflict(file, file.path, error);
+      // Output that another has built anew is nobody's loss.
+      const isRebuilt =
+        first?.kind === 'edit' &&
+        first.record.zone === 'output' &&
+        this.laterWriters(file).length > 0 &&
+        !(first.before && this.contents.has(first.before)) &&
+        !file.deletion;
+      if (!isRebuilt) this.fail(file, file.path, error);
+      return undefined;
     }
   }
 
-  const folders = reverseFolders(root, records, session, isAsked);
-  const changes = new Map<string, FileChange>();
-  for (const { file, current } of reversals) {
-    if (current) changes.set(file.path, { path: file.path, current, wanted: undefined });
+  changesOf(reversals: readonly Reversal[]): Map<string, FileChange> {
+    const changes = new Map<string, FileChange>();
+    for (const { file, current } of reversals) {
+      if (current) changes.set(file.path, { path: file.path, current, wanted: undefined });
+    }
+    for (const { file, current, target, wanted } of reversals) {
+      if (!wanted) continue;
+      const obstacle = obstacleAt(this.root, target, changes);
+      if (obstacle !== undefined)
+        this.fail(file, target, new Inseparable(`${obstacle} is in the way`), current !== undefined);
+      if (obstacle !== undefined && !current && this.isUnguarded(file)) continue;
+      const from = current && target !== file.path ? file.path : undefined;
+      const { current: occupant } = changes.get(target) ?? {};
+      changes.set(target, { path: target, current: occupant, wanted, from, isAnotherFile: this.isAnotherFile(file) });
+    }
+    return changes;
   }
-  for (const { file, current, target, wanted } of reversals) {
-    if (!wanted) continue;
-    const obstacle = obstacleAt(root, target, changes);
-    if (obstacle !== undefined) addConflict(file, target, new Inseparable(`${obstacle} is in the way`));
-    const from = current && target !== file.path ? file.path : undefined;
-    changes.set(target, { path: target, current: changes.get(target)?.current, wanted, from });
+
+  /** Whether the name may lead to a file that it did not have before, and that has other names. */
+  private isAnotherFile(file: Lineage): boolean {
+    const relinks = ownEvents(file, this.session).some(({ record: { op } }) =>
+      /^(?:link|unlink|rename|exchange)$/.test(op),
+    );
+    return relinks && (statInTree(this.root, file.path)?.nlink ?? 1) > 1;
   }
-  const changed = [...changes.values()].filter(({ current, wanted }) => !sameState(current, wanted));
-  changed.sort((a, b) => (a.path < b.path ? -1 : 1));
-  const found = files.length + folders.size > 0;
-  return { found, conflicts, files: changed, ...folderChanges(root, folders, changes) };
+
+  private isUnguarded(file: Lineage): boolean {
+    return ownEvents(file, this.session).every(({ record }) => record.zone);
+  }
+
+  /** Taking back half of what a repository holds would wreck what others have done in it since. */
+  private breaksRepository(file: Lineage): boolean {
+    for (const folder of new Set(file.events.flatMap(namesIn).flatMap((name) => nestedGitFolderOf(name) ?? []))) {
+      const sessions = [...(this.gitUsers.get(folder) ?? [])].filter((user) => user !== this.session);
+      if (sessions.length === 0) continue;
+      if (!this.conflicts.some(({ path }) => path === folder))
+        this.conflicts.push({
+          path: folder,
+          sessions,
+          reason: 'the repository has been changed since',
+          notKept: false,
+        });
+      return true;
+    }
+    return false;
+  }
+
+  /** Only a guarded file stops the whole undo. */
+  private fail(file: Lineage, path: string, error: Inseparable, stops = false): void {
+    const notKept = error instanceof NotKept;
+    if (stops || !this.isUnguarded(file))
+      this.conflicts.push({ path, sessions: this.laterWriters(file), reason: error.message, notKept });
+    else
+      this.missing.push({
+        path: namesIn(ownEvents(file, this.session)[0] as FileEvent)[0] ?? path,
+        reason: notKept ? OUTPUT_NOT_KEPT : error.message,
+      });
+  }
+
+  private laterWriters({ events }: Lineage): string[] {
+    const writers = events.filter((event) => event.kind !== 'refusal').map((event) => event.record.session);
+    return [...new Set(writers.slice(writers.indexOf(this.session)))].slice(1);
+  }
 }
 
-function reverse(root: string, contents: Contents, file: Lineage, session: string): Reversal {
-  const current = file.displaced ? undefined : readState(root, file.path);
-  const wanted = ownChanges(file.events, session).reduceRight(
-    (state, change) => revertChange(contents, state, change),
-    current,
-  );
-  let target = file.path;
-  for (const event of file.events.toReversed()) {
-    if (event.kind !== 'move' || event.record.session !== session) continue;
-    if (wanted && event.path !== target) throw new Inseparable('it has been renamed again since');
-    target = event.from;
-  }
-  return { file, current, target, wanted };
-}
-
-function laterWriters({ events }: Lineage, session: string): string[] {
-  const writers = events.filter((event) => event.kind !== 'refusal').map((event) => event.record.session);
-  return [...new Set(writers.slice(writers.indexOf(session)))].slice(1);
-}
+const isRestoring = ({ session }: LedgerRecord): boolean => /^(?:undo|restore)-[0-9a-f]{6}$/.test(session);

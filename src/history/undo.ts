@@ -1,12 +1,15 @@
 import type { Tree } from '../client/tree.js';
 import { usageError } from '../common/errors.js';
-import { someOf } from '../common/text.js';
+import { shellWord, someOf } from '../common/text.js';
 import type { LedgerReader } from '../ledger/reader.js';
+import type { LedgerRecord } from '../ledger/record.js';
+import { unkeptFolderOf } from '../policy/names.js';
 import { Contents } from './contents.js';
 import { requireRights, rewriteAsSession } from './rewrite.js';
-import { requireSession } from './selection.js';
+import { lastSeqOfEarlierTrees, ofEarlierTree } from './same-tree.js';
+import { requireSession, withinAny } from './selection.js';
 import { renamesAmong, type TreeChanges } from './tree-writer.js';
-import { planUndo, type UndoConflict } from './undo-plan.js';
+import { type Missing, planUndo, type UndoConflict } from './undo-plan.js';
 
 export interface UndoRequest {
   session: string;
@@ -15,10 +18,12 @@ export interface UndoRequest {
   /** Only the changes in later records. */
   sinceSeq?: number | undefined;
   dryRun?: boolean | undefined;
+  /** Leaves build output and nested repositories' git folders as they are. */
+  guardedOnly?: boolean | undefined;
 }
 
 export interface UndoStep {
-  action: 'revert' | 'recreate' | 'delete' | 'rename' | 'mkdir' | 'rmdir';
+  action: 'revert' | 'recreate' | 'delete' | 'rename' | 'mkdir' | 'rmdir' | 'chmod';
   path: string;
   to?: string;
 }
@@ -29,25 +34,58 @@ export interface UndoResult {
   undoneBy: string | null;
   changes: UndoStep[];
   conflicts: UndoConflict[];
+  /** What is not back, although the rest is. */
+  missing: Missing[];
+  /** Caches and dependency folders that the session wrote in, and that have lost nothing which matters. */
+  left: string[];
 }
 
-/** Takes back a session's changes and keeps everyone else's, or changes nothing. */
-export function undo(tree: Tree, ledger: LedgerReader, { session, paths, sinceSeq, dryRun }: UndoRequest): UndoResult {
+const DEPENDENCIES_NOT_KEPT = 'dependencies are not kept. Install them again';
+
+/** Takes back a session's changes and keeps everyone else's. After a conflict it changes nothing. */
+export function undo(tree: Tree, ledger: LedgerReader, request: UndoRequest): UndoResult {
+  const { session, paths, sinceSeq = 0, dryRun, guardedOnly } = request;
   requireSession(ledger, session);
-  const filter = { changesOnly: true, versioned: true };
-  const [first] = ledger.records({ ...filter, session, afterSeq: sinceSeq, limit: 1 });
+  const afterSeq = Math.max(sinceSeq, lastSeqOfEarlierTrees(tree, ledger));
+  const filter = { changesOnly: true, versioned: true, guarded: guardedOnly };
+  const firstAfter = (seq: number): LedgerRecord | undefined =>
+    [...ledger.records({ ...filter, session, afterSeq: seq, limit: 1 })][0];
+  const first = firstAfter(afterSeq);
+  if (!first && afterSeq > sinceSeq && firstAfter(sinceSeq))
+    throw ofEarlierTree(`all that ${session} did`, `\`writefence diff ${shellWord(session)}\` prints it as a patch`);
   const records = first ? [...ledger.records({ ...filter, afterSeq: first.seq - 1 })] : [];
-  const plan = planUndo(tree.root, new Contents(tree, ledger), records, session, paths);
-  if (!plan.found && paths.length > 0) throw usageError(`${session} has changed nothing in ${someOf(paths)}`);
-  if (plan.conflicts.length > 0) return { session, undoneBy: null, changes: [], conflicts: plan.conflicts };
+  const plan = planUndo(tree.root, new Contents(tree, ledger, !guardedOnly), records, session, paths);
+  const unkept = guardedOnly ? [] : unkeptFolders(ledger.records({ session, afterSeq, changesOnly: true }), paths);
+  if (!plan.found && unkept.length === 0 && paths.length > 0)
+    throw usageError(`${session} has changed nothing in ${someOf(paths)}`);
+  const { conflicts } = plan;
+  if (conflicts.length > 0) return { session, undoneBy: null, changes: [], conflicts, missing: [], left: [] };
   const changes = stepsOf(plan);
   if (dryRun && tree.mount === 'mounted') requireRights(tree.root, plan);
   const undoneBy = dryRun || changes.length === 0 ? null : rewriteAsSession(tree.root, 'undo', plan);
-  return { session, undoneBy, changes, conflicts: [] };
+  const lost = unkept.filter(({ hasLost }) => hasLost).map(({ path }) => ({ path, reason: DEPENDENCIES_NOT_KEPT }));
+  const left = unkept.filter(({ hasLost }) => !hasLost).map(({ path }) => path);
+  return { session, undoneBy, changes, conflicts, missing: [...plan.missing, ...lost], left };
+}
+
+/** The cache and dependency folders that the records have changed files in. */
+function unkeptFolders(
+  records: Iterable<LedgerRecord>,
+  paths: readonly string[],
+): { path: string; hasLost: boolean }[] {
+  const isAsked = withinAny(paths);
+  const folders = new Map<string, boolean>();
+  for (const { op, path, to = path, zone, before, after, outcome } of records) {
+    const folder = outcome !== 'refused' && !before && !after && isAsked(to) && unkeptFolderOf(to);
+    if (folder && /^(?:write|append|unlink|rename|link|symlink)$/.test(op))
+      folders.set(folder, folders.get(folder) || zone === 'dependency');
+  }
+  return Array.from(folders, ([path, hasLost]) => ({ path, hasLost }));
 }
 
 function stepsOf(changes: TreeChanges): UndoStep[] {
   const renames = renamesAmong(changes);
+  const created = new Set(changes.createdFolders);
   const renamedTo = new Set(renames.values());
   const fileSteps = changes.files.flatMap((change): UndoStep[] => {
     const { path, current, wanted } = change;
@@ -60,5 +98,8 @@ function stepsOf(changes: TreeChanges): UndoStep[] {
     ...fileSteps,
     ...changes.removedFolders.map((path): UndoStep => ({ action: 'rmdir', path })),
     ...changes.createdFolders.map((path): UndoStep => ({ action: 'mkdir', path })),
+    ...[...changes.folderModes.keys()]
+      .filter((path) => !created.has(path))
+      .map((path): UndoStep => ({ action: 'chmod', path })),
   ];
 }

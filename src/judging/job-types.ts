@@ -4,6 +4,8 @@ import type { Evidence, Share, Verdict } from './verdict.js';
 /** The first `size` bytes of a kept blob or of an open descriptor. */
 export interface Source {
   readonly file: string | number;
+  /** Where a blob is if it has been packed. */
+  readonly list?: string | undefined;
   readonly size: number;
 }
 

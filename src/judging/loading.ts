@@ -1,5 +1,6 @@
-import { closeSync, openSync, readSync } from 'node:fs';
+import { readSync } from 'node:fs';
 import { type Step, Weave } from '../knowledge/weave.js';
+import { readKept } from '../store/kept-files.js';
 import { diffLines, type Hunk, splitLines } from '../text/line-diff.js';
 import type { KeptVersion, Source } from './job-types.js';
 import { Past, type Woven } from './past.js';
@@ -8,17 +9,13 @@ const MAX_REMEMBERED_BYTES = 8 * 1024 * 1024;
 const ENTRY_BYTES = 400;
 
 /** `undefined` if it was not kept. */
-export function load(source: Source): Buffer | undefined {
-  const content = Buffer.allocUnsafe(source.size);
-  if (content.length === 0) return content;
-  let fd: number | undefined;
+export function load({ file, list, size }: Source): Buffer | undefined {
   try {
-    fd = typeof source.file === 'number' ? source.file : openSync(source.file, 'r');
-    return readSync(fd, content, 0, content.length, 0) === content.length ? content : undefined;
+    if (typeof file === 'string') return readKept({ file, list }, size);
+    const content = Buffer.allocUnsafe(size);
+    return size === 0 || readSync(file, content, 0, size, 0) === size ? content : undefined;
   } catch {
     return undefined;
-  } finally {
-    if (fd !== undefined && fd !== source.file) closeSync(fd);
   }
 }
 

@@ -1,14 +1,17 @@
-import { copyFileSync, lstatSync, opendirSync, renameSync, rmSync } from 'node:fs';
-import { dirname, join } from 'node:path';
 import { FILE_CLOCK_SLACK_SECONDS } from '../common/clock.js';
-import { blobFileName } from '../common/state-folder.js';
+import type { Content } from '../common/content.js';
+import { usageError } from '../common/errors.js';
+import { isWithin } from '../common/paths.js';
+import type { StateFolder } from '../common/state-folder.js';
 import type { Collected } from '../control/protocol.js';
+import { type FileEvent, lineagesOf, namesIn } from '../history/lineage.js';
 import { type Limits, MIB } from '../policy/settings.js';
-import type { Connection } from './database.js';
+import { Inventory, LARGE_BYTES, type Redundancy, type Stored } from '../store/inventory.js';
+import { type Connection, isDiskFull } from './database.js';
 import { openSaves } from './open-saves.js';
+import { type RecordRow, recordOf } from './rows.js';
 
 const DAY_SECONDS = 86_400;
-const BLOCK_BYTES = 4096;
 
 export interface CollectJob {
   readonly limits: Limits;
@@ -17,83 +20,154 @@ export interface CollectJob {
   /** The live named sessions. All that they have read, replaced or been refused stays. */
   readonly live: readonly { name: string; start: number }[];
   readonly inUse: readonly number[];
+  /** Negative where the disk is full. */
+  readonly spareBytes: number;
+  /** Whether to look for what is stored twice first. */
+  readonly compacts: boolean;
+  /** All contents at or below these paths go, whoever needs them. */
+  readonly purge?: readonly string[] | undefined;
 }
 
-/** Holds the kept versions and the ledger's reads to their limits, oldest first. */
-export function collect(db: Connection, versionsDir: string, job: CollectJob): Collected {
-  const oldest = job.time - job.limits.keepDays * DAY_SECONDS;
-  const blobs = listBlobs(versionsDir);
-  const result = { removedVersions: 0, removedBytes: 0, keptBytes: blobs.reduce((sum, { bytes }) => sum + bytes, 0) };
-  let needed: Set<number> | undefined;
-  for (const { blob, bytes, keptAt } of blobs) {
-    if (keptAt > job.time - FILE_CLOCK_SLACK_SECONDS) break;
-    if (keptAt >= oldest && result.keptBytes <= job.limits.keepTotalMiB * MIB) break;
-    needed ??= neededBlobs(db, job);
-    if (needed.has(blob)) continue;
-    rmSync(join(versionsDir, blobFileName(blob)), { force: true });
-    result.removedVersions++;
-    result.removedBytes += bytes;
-    result.keptBytes -= bytes;
+export type Removal = Omit<Collected, 'removedVersions'> & { readonly remove: number[] };
+export type CollectPlan = Redundancy | Removal;
+
+/** The order in which contents are given up. */
+const Worth = { regenerable: 0, large: 1, small: 2, onlyCopy: 3 } as const;
+
+/** What the records say of one blob. */
+interface Use {
+  lastNamed: number;
+  isOutput: boolean;
+  /** Otherwise it is only a copy of what is still in the tree. */
+  hasLeft: boolean;
+  /** It was deleted or refused, so no later version has anything of it. */
+  isLast: boolean;
+  isOfLiveSession: boolean;
+}
+
+/** Says what must go to hold the kept versions to their limits, and drops the ledger's old reads. */
+export function planCollection(db: Connection, state: StateFolder, job: CollectJob): CollectPlan {
+  const inventory = new Inventory(state);
+  const redundancy = job.compacts ? inventory.findRedundancy() : undefined;
+  if (redundancy && redundancy.equal.length + redundancy.toPack.length > 0) return redundancy;
+
+  const { limits, time, spareBytes, purge } = job;
+  const [before, oldest] = [inventory.bytes, time - limits.keepDays * DAY_SECONDS];
+  const isOverTotal = (): boolean => inventory.bytes > limits.keepTotalMiB * MIB;
+  const isShort = (): boolean => before - inventory.bytes < -spareBytes;
+  const remove = new Set<number>();
+  const drop = (stored: Stored): void => {
+    remove.add(stored.blob);
+    inventory.remove(stored);
+  };
+  if (purge || isOverTotal() || isShort() || inventory.all.some(({ keptAt }) => keptAt < oldest)) {
+    const [uses, pinned, purged] = [usesOf(db, job), pinnedBlobs(db, job), purge && blobsAt(db, purge)];
+    const candidates: { stored: Stored; worth: number; time: number; isNeeded: boolean }[] = [];
+    for (const stored of inventory.all) {
+      const use = uses.get(stored.blob);
+      if (pinned.has(stored.blob)) {
+        if (purged?.has(stored.blob)) throw usageError('the file is being saved. Try again when that has ended');
+        continue;
+      }
+      const lastUsed = Math.max(stored.keptAt, use?.lastNamed ?? 0);
+      const isNeeded = use?.isOfLiveSession === true && use.hasLeft && !use.isOutput;
+      // What no record names may have been the scratch file of a purged one.
+      if (purged && (!use || purged.has(stored.blob))) drop(stored);
+      else if (stored.keptAt > time - FILE_CLOCK_SLACK_SECONDS) continue;
+      else if (lastUsed < oldest && !use?.isOfLiveSession) drop(stored);
+      else candidates.push({ stored, worth: worthOf(stored, use), time: lastUsed, isNeeded });
+    }
+    candidates.sort(
+      (a, b) => a.worth - b.worth || (a.worth === Worth.regenerable ? b.stored.size - a.stored.size : a.time - b.time),
+    );
+    for (const { stored, isNeeded } of candidates) if (!isNeeded && isOverTotal()) drop(stored);
+    // Small contents would free too little to be worth their loss.
+    for (const { stored, worth } of candidates)
+      if (worth < Worth.small && !remove.has(stored.blob) && isShort()) drop(stored);
   }
-  return { ...result, removedReads: removeOldReads(db, oldest, job.limits.keepReads) };
+  const removedReads = removeOldReads(db, oldest, limits.keepReads);
+  return { remove: [...remove], removedBytes: before - inventory.bytes, keptBytes: inventory.bytes, removedReads };
 }
 
-/**
- * A rename keeps its target by linking it here first. If the daemon died before the rename itself,
- * the kept version is still the file in the tree, and would change with it.
- */
-export function unshareVersions(versionsDir: string): void {
-  const copy = join(dirname(versionsDir), 'unsharing');
-  for (const { blob } of listBlobs(versionsDir).filter(({ links }) => links > 1)) {
-    const file = join(versionsDir, blobFileName(blob));
-    try {
-      copyFileSync(file, copy);
-      renameSync(copy, file);
-    } finally {
-      rmSync(copy, { force: true });
+function worthOf({ size }: Stored, use: Use | undefined): number {
+  if (!use || use.isOutput || (size > LARGE_BYTES && !use.hasLeft)) return Worth.regenerable;
+  return size > LARGE_BYTES ? Worth.large : use.isLast ? Worth.onlyCopy : Worth.small;
+}
+
+function usesOf(db: Connection, { live }: CollectJob): Map<number, Use> {
+  type Row = [string, number, string, string, string | null, ...(string | null)[]];
+  const starts = new Map(live.map(({ name, start }) => [name, start]));
+  const rows = db.prepare(
+    `SELECT session, "end", op, outcome, zone, after, before, submitted FROM records
+     WHERE coalesce(before, after, submitted) IS NOT NULL
+       AND (op <> 'read' OR session IN (SELECT value FROM json_each(?)))`,
+  );
+  const uses = new Map<number, Use>();
+  for (const row of rows.raw().iterate(JSON.stringify([...starts.keys()])) as Iterable<Row>) {
+    const [session, end, op, outcome, zone, ...contents] = row;
+    for (const [column, content] of contents.entries()) {
+      if (!content) continue;
+      const blob = Number.parseInt(content, 10);
+      const use = uses.get(blob) ?? {
+        lastNamed: 0,
+        isOutput: true,
+        hasLeft: false,
+        isLast: false,
+        isOfLiveSession: false,
+      };
+      uses.set(blob, use);
+      use.isOfLiveSession ||= end >= (starts.get(session) ?? Infinity);
+      if (op === 'read') continue;
+      use.lastNamed = Math.max(use.lastNamed, end);
+      use.isOutput &&= zone === 'output';
+      use.hasLeft ||= column > 0 || op === 'rename';
+      use.isLast ||= op === 'unlink' || (outcome === 'refused' && column === 2);
     }
   }
+  return uses;
 }
 
-function listBlobs(dir: string): { blob: number; bytes: number; keptAt: number; links: number }[] {
-  const blobs = [];
-  const folder = opendirSync(dir, { bufferSize: 1024 });
-  for (let entry = folder.readSync(); entry; entry = folder.readSync()) {
-    const stat = lstatSync(join(dir, entry.name), { throwIfNoEntry: false });
-    // A file that was moved here has its old modification time, and a new change time.
-    if (stat)
-      blobs.push({
-        blob: Number.parseInt(entry.name, 10),
-        bytes: Math.ceil(stat.size / BLOCK_BYTES) * BLOCK_BYTES,
-        keptAt: stat.ctimeMs / 1000,
-        links: stat.nlink,
-      });
-  }
-  folder.closeSync();
-  return blobs.sort((a, b) => a.keptAt - b.keptAt || a.blob - b.blob);
+/** What a save under way, or its recovery, would put back. */
+function pinnedBlobs(db: Connection, { inUse }: CollectJob): Set<number | undefined> {
+  const open = openSaves(db).flatMap(({ record: { before, after, submitted }, deferred }) => [
+    before?.blob,
+    after?.blob,
+    submitted?.blob,
+    deferred,
+  ]);
+  return new Set([...inUse, ...open]);
 }
 
-function neededBlobs(db: Connection, { live, inUse }: CollectJob): Set<number> {
-  const needed = new Set(inUse);
-  const contents = db.prepare(
-    `SELECT before, after, submitted FROM records
-     JOIN (SELECT value ->> 'name' AS name, value ->> 'start' AS since FROM json_each(?)) ON session = name AND "end" >= since`,
+/** Those of every file that has ever had one of these names, under its other names too. */
+function blobsAt(db: Connection, paths: readonly string[]): Set<number | undefined> {
+  const rows = db.prepare("SELECT * FROM records WHERE op <> 'read' ORDER BY seq").iterate() as Iterable<RecordRow>;
+  const files = lineagesOf(
+    (function* () {
+      for (const row of rows) yield recordOf(row);
+    })(),
   );
-  for (const row of contents.raw().iterate(JSON.stringify(live)) as Iterable<(string | null)[]>) {
-    for (const content of row) if (content) needed.add(Number.parseInt(content, 10));
-  }
-  for (const { record, deferred } of openSaves(db)) {
-    for (const blob of [record.before?.blob, record.after?.blob, record.submitted?.blob, deferred])
-      needed.add(blob ?? 0);
-  }
-  return needed;
+  return new Set(
+    paths.flatMap((path) => {
+      const named = files.filter(({ events }) => events.flatMap(namesIn).some((name) => isWithin(name, path)));
+      if (named.length === 0) throw usageError(`${path || '.'} has no versions, so nothing was purged`);
+      return named.flatMap(({ events }) => events.flatMap(contentsIn)).map((content) => content?.blob);
+    }),
+  );
 }
 
+function contentsIn(event: FileEvent): (Content | undefined)[] {
+  if (event.kind === 'edit') return [event.before, event.after, event.record.submitted];
+  return [event.kind === 'move' ? event.content : event.offered];
+}
+
+/** Deleting takes space too, so on a full disk they stay. */
 function removeOldReads(db: Connection, oldest: number, most: number): number {
-  const surplus = db
-    .prepare("SELECT seq FROM records WHERE op = 'read' ORDER BY seq DESC LIMIT 1 OFFSET ?")
-    .pluck()
-    .get(most);
-  return db.prepare(`DELETE FROM records WHERE op = 'read' AND ("end" < ? OR seq <= ?)`).run(oldest, surplus ?? 0)
-    .changes;
+  const surplus = db.prepare("SELECT seq FROM records WHERE op = 'read' ORDER BY seq DESC LIMIT 1 OFFSET ?").pluck();
+  const remove = db.prepare(`DELETE FROM records WHERE op = 'read' AND ("end" < ? OR seq <= ?)`);
+  try {
+    return db.inTransaction ? 0 : remove.run(oldest, surplus.get(most) ?? 0).changes;
+  } catch (error) {
+    if (isDiskFull(error)) return 0;
+    throw error;
+  }
 }

@@ -52,22 +52,36 @@ const MIGRATIONS: readonly string[] = [
    ) WITHOUT ROWID;
    CREATE TABLE knowledge_header (one INTEGER PRIMARY KEY, header TEXT NOT NULL);
    CREATE TABLE notices (id INTEGER PRIMARY KEY, session TEXT NOT NULL, notice TEXT NOT NULL, heard INTEGER NOT NULL);`,
+  // From here on a kept version may be packed, or share its file with another.
+  'ALTER TABLE records ADD COLUMN zone TEXT',
 ];
 
-/** Opens the ledger, creating or migrating it as needed. */
-export function openDatabase({ ledger: file, journal }: StateFolder): Connection {
-  let db: Connection | undefined;
+export const isDiskFull = (error: unknown): boolean => /^SQLITE_(FULL|IOERR)|^ENOSPC/.test(codeOf(error) ?? '');
+
+/** On a full disk the file by which connections share the ledger cannot be made. None is open then, so one can do without. */
+function connect(file: string, isAlone = false): Connection {
+  const db = new Database(file, { timeout: 30_000 });
   try {
-    // SQLite takes an empty file for a new database.
-    if (statSync(file, { throwIfNoEntry: false })?.size === 0 && journalSegments(journal).length > 0)
-      throw new Database.SqliteError('it is empty', 'SQLITE_CORRUPT');
-    db = new Database(file, { timeout: 30_000 });
+    if (isAlone) db.pragma('locking_mode = EXCLUSIVE');
     db.pragma('journal_mode = WAL');
     db.pragma('synchronous = NORMAL');
     migrate(db, file);
     return db;
   } catch (error) {
-    db?.close();
+    db.close();
+    if (isAlone || !isDiskFull(error)) throw error;
+    return connect(file, true);
+  }
+}
+
+/** Opens the ledger, creating or migrating it as needed. */
+export function openDatabase({ ledger: file, journal }: StateFolder): Connection {
+  try {
+    // SQLite takes an empty file for a new database.
+    if (statSync(file, { throwIfNoEntry: false })?.size === 0 && journalSegments(journal).length > 0)
+      throw new Database.SqliteError('it is empty', 'SQLITE_CORRUPT');
+    return connect(file);
+  } catch (error) {
     throw explainLedgerError(error, file);
   }
 }
@@ -99,7 +113,7 @@ export function explainLedgerError(error: unknown, file: string): UserError {
       `the ledger ${file} is damaged (${message}). Move it aside, and the next mount starts a new one`,
     );
   }
-  if (/^SQLITE_(FULL|IOERR)|^ENOSPC/.test(code)) {
+  if (isDiskFull(error)) {
     return new UserError(`cannot write the ledger ${file} (${message}). Its disk may be full: free some space there`);
   }
   return new UserError(`cannot use the ledger ${file}: ${message}`);

@@ -2,7 +2,7 @@ import { rmSync } from 'node:fs';
 import { join } from 'node:path';
 import { codeOf } from '../common/errors.js';
 import type { Fact } from '../knowledge/facts.js';
-import type { Connection } from './database.js';
+import { type Connection, isDiskFull } from './database.js';
 import type { JournalEntry } from './record.js';
 import { recordValues } from './rows.js';
 import { journalSegments, readSegment, setAsideDamaged } from './segments.js';
@@ -47,10 +47,22 @@ export function ingestJournal(db: Connection, journalDir: string): void {
     db.prepare('UPDATE journal_position SET segment = ?, offset = ?, last_seq = ?').run(...next, lastSeq);
   });
   for (const segment of segments) ingestSegment.immediate(segment);
-  if (segments.length < 2) return;
+  if (segments.length < 2 || db.inTransaction) return;
   // The journal is the only other copy, so the ledger reaches the disk before a segment goes.
   db.pragma('wal_checkpoint(PASSIVE)');
   for (const segment of segments.slice(0, -1)) rmSync(join(journalDir, String(segment)), { force: true });
+}
+
+/** The same for a reader. On a full disk they stay in memory, in a transaction that is never committed. */
+export function ingestToRead(db: Connection, journalDir: string): void {
+  if (db.inTransaction) db.exec('ROLLBACK');
+  try {
+    ingestJournal(db, journalDir);
+  } catch (error) {
+    if (!isDiskFull(error)) throw error;
+    db.exec('PRAGMA cache_spill = OFF; PRAGMA temp_store = MEMORY; BEGIN IMMEDIATE');
+    ingestJournal(db, journalDir);
+  }
 }
 
 /** Says whether they made sense. Damaged ones must not keep the records out of the ledger. */
@@ -79,7 +91,7 @@ function applyLine(line: string, apply: (entry: JournalEntry) => number): number
 /** Returns a function that applies one entry and gives the `seq` it used. It only gathers the `facts`. */
 function entryWriter(db: Connection, facts: Fact[]): (entry: JournalEntry) => number {
   const putNotice = noticeWriter(db);
-  const putRecord = db.prepare(`INSERT OR REPLACE INTO records VALUES (${Array(18).fill('?').join()})`);
+  const putRecord = db.prepare(`INSERT OR REPLACE INTO records VALUES (${Array(19).fill('?').join()})`);
   const dropRecord = db.prepare('DELETE FROM records WHERE seq = ?');
   const putSession = db.prepare('INSERT OR REPLACE INTO sessions VALUES (?, ?, ?, ?, ?, ?)');
   const openSave = db.prepare('INSERT OR REPLACE INTO open_saves VALUES (?, ?)');

@@ -1,5 +1,6 @@
 import { join } from 'node:path';
 import { AT_FDCWD, close, O_CREAT, O_WRONLY, openAt, rename, reserve, writeAllAt, writeAt } from '../linux/files.js';
+import { statOf } from '../linux/stat.js';
 import type { JournalEntry } from './record.js';
 import { SEGMENT_BYTES } from './segments.js';
 
@@ -40,6 +41,20 @@ export class Journal {
     if (this.fd >= 0) close(this.fd);
     [this.fd, this.offset, this.size] = [next, 0, size];
     this.segment++;
+  }
+
+  /** Whether a usual entry still fits into the space that has been claimed. */
+  get hasClaimedRoom(): boolean {
+    return this.offset + USUAL_BYTES <= this.size;
+  }
+
+  get isInPlace(): boolean {
+    return statOf(this.fd).nlink > 0;
+  }
+
+  /** Goes on in a new segment. */
+  startAnew(): void {
+    this.makeRoom(Math.max(0, this.size - this.offset - HEADROOM + 1));
   }
 
   /** All in one line. */

@@ -1,7 +1,7 @@
 import { nativeName } from '../common/names.js';
 import type { StateFolder } from '../common/state-folder.js';
 import { type Connection, explainLedgerError, openDatabase } from './database.js';
-import { ingestJournal } from './ingest.js';
+import { ingestToRead } from './ingest.js';
 import type { LedgerRecord, SessionRecord } from './record.js';
 import { type RecordRow, recordOf, type SessionRow, sessionOf } from './rows.js';
 
@@ -14,8 +14,10 @@ export interface RecordFilter {
   afterSeq?: number | undefined;
   /** Leaves out reads. */
   changesOnly?: boolean | undefined;
-  /** Leaves out the changes to files that have no content on record: those on free paths. */
+  /** Leaves out the changes to files that have no content on record: those in caches and dependency folders. */
   versioned?: boolean | undefined;
+  /** Leaves out all that has a `zone`. */
+  guarded?: boolean | undefined;
   commit?: string | undefined;
   /** By `seq`, unless told otherwise. */
   order?: 'seq' | 'newest' | 'start' | undefined;
@@ -26,7 +28,7 @@ const ORDER = { seq: 'seq', newest: 'seq DESC', start: 'start, seq' } as const;
 
 /** Reads one tree's ledger, mounted or not. */
 export class LedgerReader {
-  private readonly db: Connection;
+  readonly db: Connection;
 
   constructor(readonly state: StateFolder) {
     this.db = openDatabase(state);
@@ -36,7 +38,7 @@ export class LedgerReader {
   /** Takes in everything that the daemon has acknowledged so far. */
   catchUp(): void {
     try {
-      ingestJournal(this.db, this.state.journal);
+      ingestToRead(this.db, this.state.journal);
     } catch (error) {
       throw explainLedgerError(error, this.state.ledger);
     }
@@ -57,6 +59,7 @@ export class LedgerReader {
     if (filter.versioned) {
       where("(op NOT IN ('write', 'append', 'unlink') OR coalesce(before, after, submitted) IS NOT NULL)");
     }
+    if (filter.guarded) where('zone IS NULL');
     if (filter.commit !== undefined) where('"commit" = ?', filter.commit);
     if (filter.path) {
       const [condition, bound] = withinPath(filter.path);

@@ -23,6 +23,12 @@ export type Operation =
 
 export type Outcome = 'ok' | 'merged' | 'refused' | 'warned';
 
+/**
+ * Where changes are not guarded, and `undo` must still know of them: in build output and in a nested repository's git
+ * folder, where contents are on record, and among dependencies, where only a change that destroys something is marked.
+ */
+export type UnguardedZone = 'output' | 'repository' | 'dependency';
+
 export { UNDERNEATH } from '../knowledge/facts.js';
 
 export interface LedgerRecord {
@@ -43,7 +49,7 @@ export interface LedgerRecord {
   reason?: string | undefined;
   /** Seconds spent queuing before `start`. */
   waited?: number | undefined;
-  /** What the changed name (`to`, where there is one) held before. Absent if there was no file, or on a free path. */
+  /** What the changed name (`to`, where there is one) held before. Of a folder, only the mode counts. */
   before?: Content | undefined;
   /** What it holds afterwards; for a `read`, what was read. */
   after?: Content | undefined;
@@ -53,6 +59,7 @@ export interface LedgerRecord {
   members?: string[] | undefined;
   /** For `commit`, the new commit's id. */
   commit?: string | undefined;
+  zone?: UnguardedZone | undefined;
 }
 
 /** One life of a named session. A resumed name has several. */

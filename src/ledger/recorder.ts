@@ -1,4 +1,5 @@
 import type { Clock } from '../common/clock.js';
+import type { Notice } from '../control/protocol.js';
 import { Errno, SystemError } from '../linux/libc.js';
 import type { Settings } from '../policy/settings.js';
 import type { Denial } from '../policy/write-rights.js';
@@ -7,7 +8,7 @@ import { type NoticeDraft, Notices } from '../sessions/notices.js';
 import type { Session } from '../sessions/session.js';
 import type { LineRange } from '../text/line-range.js';
 import type { Journal } from './journal.js';
-import type { ClosedSave, JournalEntry, LedgerRecord, Operation } from './record.js';
+import type { ClosedSave, JournalEntry, LedgerRecord, OpenSave, Operation } from './record.js';
 
 /** After this long, a file with a scratch name is a file like any other. */
 const SCRATCH_SECONDS = 60;
@@ -52,13 +53,17 @@ export class Recorder {
     });
   }
 
+  nextSeq(): number {
+    return ++this.lastSeq;
+  }
+
   /** A record that starts and ends now, to be filled in and written. */
   draft(actor: Actor, op: Operation, path: string): LedgerRecord {
     const time = this.clock.now();
     const { waited } = actor;
     actor.waited = undefined;
     return {
-      seq: ++this.lastSeq,
+      seq: this.nextSeq(),
       session: actor.session.name,
       pid: actor.process.pid,
       process: actor.program,
@@ -74,14 +79,27 @@ export class Recorder {
       before: undefined,
       after: undefined,
       submitted: undefined,
+      zone: undefined,
     };
   }
 
   /** Writing a record again replaces it. One that `staysOpen` is taken back, or finished, if the daemon dies first. */
-  write(record: LedgerRecord, staysOpen: boolean | ClosedSave = false): void {
+  write(draft: LedgerRecord, staysOpen: boolean | ClosedSave = false): void {
+    const record = this.dated(draft);
     if (this.scratch.size > 0 && record.outcome === 'ok') this.noteScratchRecord(record);
     const closed = typeof staysOpen === 'object' ? staysOpen : undefined;
     this.note(staysOpen ? { opened: { record, closed }, recorded: true } : record);
+  }
+
+  /** Tells a new daemon what to do, and leaves the ledger as it is. */
+  noteOpen(save: OpenSave): void {
+    this.note({ opened: { ...save, record: this.dated(save.record) } });
+  }
+
+  /** With the times that the machine's clock shows. */
+  private dated(record: LedgerRecord): LedgerRecord {
+    const skew = this.clock.skew();
+    return skew === 0 ? record : { ...record, start: record.start + skew, end: record.end + skew };
   }
 
   record(actor: Actor, op: Operation, path: string, fields?: Partial<LedgerRecord>): LedgerRecord {
@@ -92,7 +110,8 @@ export class Recorder {
 
   note(entry: JournalEntry): void {
     const { held } = this;
-    if (held.length === 0 || held.length > MAX_RIDING || this.problem !== undefined) {
+    if (this.problem !== undefined && !this.journal.hasClaimedRoom) this.hold(entry);
+    else if (held.length === 0 || held.length > MAX_RIDING || this.problem !== undefined) {
       this.flush();
       this.journal.write([entry]);
     } else {
@@ -136,7 +155,7 @@ export class Recorder {
   }
 
   private noteProblem(error: unknown): void {
-    this.problem = `the ledger cannot be written in ${this.stateDir} (${error}), so every change is refused`;
+    this.problem = `the ledger cannot be written in ${this.stateDir} (${error}), so every change but a deletion is refused`;
   }
 
   /** A folder's rename lists all its members in one record, which may be of any length. */
@@ -148,17 +167,23 @@ export class Recorder {
     }
   }
 
-  requireRoom(actor: Actor, path: string): void {
+  /** A change that `freesSpace` goes ahead without. Its record waits for the room that it makes. */
+  requireRoom(actor: Actor, path: string, freesSpace = false): void {
     if (this.closed) throw new Refused(Errno.ENOTCONN);
-    if (!this.hasRoom()) throw this.stateFailure(actor, path, this.problem as string);
+    if (!this.hasRoom() && !freesSpace) throw this.stateFailure(actor, path, this.problem as string);
   }
 
   /** The error for a change that is not made because the state folder cannot take its record or the old content. */
   stateFailure(actor: Actor, path: string, reason: string): Refused {
-    const next = `free some space on the disk of ${this.stateDir}; \`writefence gc\` may help`;
-    this.notices.tell(actor.session.name, { kind: 'refused', path, reason, next });
+    const next = `free some space on the disk of ${this.stateDir}: delete something there, or run \`writefence gc\``;
+    return this.refusal(actor, path, { errno: Errno.ENOSPC, reason, next });
+  }
+
+  /** The error for a change that even warn mode must not make. */
+  refusal(actor: Actor, path: string, { errno, reason, next }: Refusal): Refused {
+    this.tell(actor.session.name, { kind: 'refused', path, reason, next });
     this.onRefusal(actor);
-    return new Refused(Errno.ENOSPC);
+    return new Refused(errno);
   }
 
   get enforces(): boolean {
@@ -181,8 +206,8 @@ export class Recorder {
     this.tell(actor.session.name, { kind: this.enforces ? 'refused' : 'warned', path, reason, next, other, lines });
   }
 
-  tell(session: string, notice: NoticeDraft): void {
-    this.notices.tell(session, notice);
+  tell(session: string, notice: NoticeDraft): Notice {
+    return this.notices.tell(session, notice);
   }
 
   /** The file was just made under a scratch name. It is recorded like any other, but its records can be taken back. */

@@ -1,6 +1,6 @@
 import type { Content } from '../common/content.js';
 import { decodeName, nativeName } from '../common/names.js';
-import type { LedgerRecord, Operation, Outcome, SessionRecord } from './record.js';
+import type { LedgerRecord, Operation, Outcome, SessionRecord, UnguardedZone } from './record.js';
 
 /** Text that is not UTF-8 is stored as a BLOB of its bytes. */
 export type Text = string | Buffer;
@@ -24,6 +24,7 @@ export interface RecordRow {
   submitted: string | null;
   members: string | null;
   commit: string | null;
+  zone: UnguardedZone | null;
 }
 
 export interface SessionRow {
@@ -70,6 +71,7 @@ export function recordValues(record: LedgerRecord): unknown[] {
     formatContent(record.submitted),
     record.members ? JSON.stringify(record.members) : null,
     record.commit ?? null,
+    record.zone ?? null,
   ];
 }
 
@@ -93,6 +95,7 @@ export function recordOf(row: RecordRow): LedgerRecord {
     submitted: parseContent(row.submitted),
     members: row.members === null ? undefined : JSON.parse(row.members),
     commit: row.commit ?? undefined,
+    zone: row.zone ?? undefined,
   };
 }
 

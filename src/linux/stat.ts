@@ -7,9 +7,11 @@ export const AT_SYMLINK_NOFOLLOW = 0x100;
 export const AT_EMPTY_PATH = 0x1000;
 const AT_NO_AUTOMOUNT = 0x800;
 const STATX_BASIC_STATS = 0x7ff;
+const STATX_BTIME = 0x800;
 
 export const isFile = (mode: number): boolean => (mode & S_IFMT) === S_IFREG;
 export const isFolder = (mode: number): boolean => (mode & S_IFMT) === S_IFDIR;
+export const isFifo = (mode: number): boolean => (mode & S_IFMT) === constants.S_IFIFO;
 export const isSymlink = (mode: number): boolean => (mode & S_IFMT) === S_IFLNK;
 
 export interface Time {
@@ -85,6 +87,12 @@ export function statAt(folder: number, name: string): Stat | undefined {
   const errno = lastErrno();
   if (errno === Errno.ENOENT) return undefined;
   throw new SystemError(errno);
+}
+
+/** When the file was made, in Unix seconds, if its filesystem says. */
+export function birthOf(fd: number): number | undefined {
+  checked(statxAtAddress(fd, raw + STATX_BYTES, FLAGS, STATX_BTIME, raw));
+  return u32(0) & STATX_BTIME ? i64(80) + u32(88) / 1e9 : undefined;
 }
 
 export function statOf(fd: number): Stat {

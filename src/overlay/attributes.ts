@@ -2,13 +2,15 @@ import type { AttributeChange, Call, Handlers } from '../fuse/operations.js';
 import type { Attributes } from '../fuse/wire.js';
 import type { Operation } from '../ledger/record.js';
 import * as sys from '../linux/files.js';
-import { isFile, type Stat, statOf } from '../linux/stat.js';
+import { type Stat, statOf } from '../linux/stat.js';
 import { successorOf } from './browsing.js';
 import { admitChange } from './changing.js';
 import type { Overlay } from './context.js';
 import { dropSetId, OWN_UID, validityOf } from './entries.js';
+import { isRecorded } from './mutation.js';
 import { Folder, type Node } from './node.js';
 import type { Opening } from './opening.js';
+import { noteOtherNames } from './other-names.js';
 import { admittedWriter } from './transfers.js';
 
 const OWNER_LISTS_AND_SEARCHES = 0o500;
@@ -25,6 +27,7 @@ export function attributeHandlers(
     const actor = callers.identify(call.tid);
     const mutation = admitChange(overlay, actor, op, node, call);
     const oldMode = node.mode;
+    noteOtherNames(overlay, node);
     handles.pin(node.handles);
     const stat = nodes.withFd(node, (fd) => {
       // A change underneath must not hide behind this one. An open writer has looked already.
@@ -35,9 +38,8 @@ export function attributeHandlers(
     if (stat.mode !== oldMode) modeChanged(node, oldMode);
     if (!mutation) return stat;
     gate.applied(actor, mutation);
-    const zone = mutation.effects[0]?.zone;
-    const versioned = zone === 'guarded' && isFile(node.mode);
-    if (zone !== 'git') saves.attributesChanged(actor, op, mutation.path, node, versioned ? oldMode : undefined);
+    for (const { path, zone, unguarded } of mutation.effects.filter(isRecorded))
+      saves.attributesChanged(actor, op, { path, file: node, versioned: zone === 'guarded', unguarded }, oldMode);
     return stat;
   }
 

@@ -26,7 +26,7 @@ export function admitChange(
 ): Mutation | undefined {
   const { path, mode } = node;
   if (path === undefined) return undefined;
-  if (node.links > 1 && isFile(mode)) findOtherLinks(overlay, node, path, attempt);
+  if (node.links > 1 && isFile(mode)) findOtherLinks(overlay, node, op, attempt);
   const effects: Effect[] = [{ path, kind: 'change', mode }];
   for (const { folder, name } of node.otherLinks ?? []) {
     effects.push({ path: childPath(folder.path ?? '', name), kind: 'change', mode });
@@ -36,11 +36,12 @@ export function admitChange(
   return mutation;
 }
 
-/** Package managers and git link files by the thousand, so their folders are neither searched nor searched for. */
-function findOtherLinks({ nodes, gate }: Overlay, node: Node, path: string, attempt: Attempt): void {
+/** Package managers and git link files by the thousand, and set their modes and times. So their folders are not searched. */
+function findOtherLinks({ nodes, gate }: Overlay, node: Node, op: Operation, attempt: Attempt): void {
   const matters = (candidate: string, folder: boolean): boolean =>
     !isInGitFolder(candidate) && !gate.looksFree(candidate, folder);
-  if (node.allLinks.length >= node.links || searched.get(node) === node.links || !matters(path, false)) return;
+  if (node.allLinks.length >= node.links || searched.get(node) === node.links) return;
+  if (op !== 'write' && op !== 'append' && !matters(node.path ?? '', false)) return;
   const enters = (folder: Folder): boolean => matters(folder.path ?? '', true);
   attempt.once(LINK_SEARCH, () =>
     inSlices(walk(nodes, nodes.root, enters), ({ folder, name, ino }) => {

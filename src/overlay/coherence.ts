@@ -25,20 +25,45 @@ export function withTrueSize(overlay: Overlay, call: Call, handle: Handle, opene
   // The kernel takes note of an append only once its writer has woken up.
   if (othersOf(handle, isAppending)) overlay.notifier.attributesChanged(call.node);
   const mayLag = file.sizeMayLag || file.id !== call.node || file.path === undefined;
-  // The byte that is stored could undo a mapping's change.
-  if (!mayLag || file.size === 0 || othersOf(handle, mayDirtyPages)) return opened;
-  return raiseSize(overlay, call, handle).then(() => ({ ...opened, flags: opened.flags & ~OpenFlag.keepCache }));
+  const raising = mayLag ? raiseSize(overlay, call, handle) : undefined;
+  return raising?.then(() => ({ ...opened, flags: opened.flags & ~OpenFlag.keepCache })) ?? opened;
 }
 
-async function raiseSize({ notifier }: Overlay, call: Call, handle: Handle): Promise<void> {
+/** Stores the file's last byte in the kernel's cache. That could undo a mapping's change, so not where there may be one. */
+function raiseSize({ notifier }: Overlay, call: Call, handle: Handle): Promise<void> | undefined {
   const { file } = handle;
   const { size } = file;
-  // A larger size would show other readers the zeros at the end of their last page.
-  if (othersOf(handle, mayHavePages)) await notifier.dropPages(call.node);
-  const last = Buffer.alloc(1);
-  if (readAt(handle.fd, last, size - 1) === 1) await notifier.store(call.node, size - 1, last);
-  notifier.attributesChanged(call.node);
-  if (file.id === call.node && file.size === size) file.sizeMayLag = false;
+  if (size === 0 || othersOf(handle, mayDirtyPages)) return undefined;
+  const raise = async (): Promise<void> => {
+    // A larger size would show other readers the zeros at the end of their last page.
+    if (othersOf(handle, mayHavePages)) await notifier.dropPages(call.node);
+    const last = Buffer.alloc(1);
+    if (readAt(handle.fd, last, size - 1) === 1) await notifier.store(call.node, size - 1, last);
+    notifier.attributesChanged(call.node);
+    if (file.id === call.node && file.size === size) file.sizeMayLag = false;
+  };
+  // It fails for a file that may only be written.
+  return raise().catch(() => {});
+}
+
+/** The kernel adds an append to the size that it has. If that lagged, readers would be cut off in the middle of a line. */
+export function afterMisplacedAppend(
+  overlay: Overlay,
+  call: Call,
+  handle: Handle,
+  written: number,
+): number | Promise<number> {
+  return raiseSize(overlay, call, handle)?.then(() => written) ?? written;
+}
+
+/**
+ * A `watched` handle's write is in the cache before the daemon hears of it, so other sessions must read past the cache
+ * for as long as one is open.
+ */
+export function mustBypassCache(reader: Handle): boolean {
+  const isAhead = (other: Handle): boolean =>
+    other.reads === 'watched' && !isAppending(other) && other.actor.session !== reader.actor.session;
+  return othersOf(reader, isAhead);
 }
 
 /** Before Linux 6.6, a page that a mapping has dirtied would later be written back over this write. Throws `Wait`. */

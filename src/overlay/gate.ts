@@ -1,25 +1,36 @@
 import { parentPath } from '../common/paths.js';
 import type { Attempt } from '../common/wait.js';
+import type { UnguardedZone } from '../ledger/record.js';
 import type { Recorder } from '../ledger/recorder.js';
 import { Errno } from '../linux/libc.js';
 import { isFile, isFolder } from '../linux/stat.js';
 import {
   defaultFreedom,
   finalPathOf,
+  freeKindOf,
   isEnvFile,
   isInGitFolder,
   isPlaceholder,
+  nestedGitFolderOf,
   scratchOrigins,
 } from '../policy/names.js';
 import { type Denial, denyWrite, leadsToWritable, mayUseAsScratch, type World } from '../policy/write-rights.js';
 import type { Actor } from '../sessions/callers.js';
 import type { Session } from '../sessions/session.js';
-import type { Effect, Mutation, RepositoryGuard, Zone } from './mutation.js';
+import { type Effect, isRecorded, type Mutation, type RepositoryGuard, type Zone } from './mutation.js';
+
+interface Surroundings {
+  reapSessions(): void;
+  holdsWork(path: string): boolean;
+  hasChanged(path: string): void;
+}
 
 /** The one place where a change to the tree is allowed or refused. */
 export class Gate {
   /** What sessions have made outside their rights: scratch files, and the parent folders of paths inside. */
   private readonly allowances = new Map<string, Session>();
+  /** The scratch files among those that began under their name. Whatever was renamed to one may be a real file. */
+  private readonly sweepable = new Set<string>();
   /** Empty entries that agents' sandboxes mount over. Any session may remove them. */
   private readonly placeholders = new Set<string>();
 
@@ -27,8 +38,7 @@ export class Gate {
     private readonly world: World,
     private readonly recorder: Recorder,
     private readonly repositories: RepositoryGuard,
-    private readonly reapSessions: () => void,
-    private readonly hasChanged: (path: string) => void,
+    private readonly fence: Surroundings,
   ) {}
 
   /** Whether the name alone makes the path free. */
@@ -47,19 +57,44 @@ export class Gate {
       : 'guarded';
   }
 
+  /** The same for a file, by what is known without waiting. */
+  placeOf(path: string): Pick<Effect, 'zone' | 'unguarded'> {
+    if (isInGitFolder(path)) return { zone: 'git' };
+    const isTracked = this.repositories.isIgnored(path, false) && !this.repositories.ignoresFile(path);
+    return this.looksFree(path, false) && !isTracked
+      ? { zone: 'free', unguarded: this.unguardedKindOf(path) }
+      : { zone: 'guarded' };
+  }
+
+  /** For a free path. Work that has been moved to one is kept wherever that is. */
+  unguardedKindOf(path: string): UnguardedZone | undefined {
+    if (this.fence.holdsWork(path)) return 'output';
+    return this.world.settings.free.matches(path) ? undefined : freeKindOf(path);
+  }
+
+  /** git's own work in a nested repository is left out, but for making and removing the git folder itself. */
+  private repositoryKindOf(actor: Actor, { path }: Effect): UnguardedZone | undefined {
+    const folder = nestedGitFolderOf(path);
+    if (!folder || (this.looksFree(parentPath(folder), true) && this.unguardedKindOf(folder) !== 'output'))
+      return undefined;
+    return path === folder || !this.repositories.isAtHome(actor, folder) ? 'repository' : undefined;
+  }
+
   /** Returns if the mutation may be applied. Throws `Refused`, or `Wait`. */
   admit(actor: Actor, mutation: Mutation, attempt: Attempt): void {
-    const { path, effects } = mutation;
+    const { op, path, effects } = mutation;
     for (const effect of effects) {
       effect.zone = this.zoneOf(effect.path, isFolder(effect.mode), actor.program);
+      if (effect.zone === 'free') effect.unguarded = this.unguardedKindOf(finalPathOf(effect.path, actor.program));
+      else if (effect.zone === 'git') effect.unguarded = this.repositoryKindOf(actor, effect);
       if (this.concernsPlaceholder(effect, mutation)) effect.allowance = 'placeholder';
     }
-    if (effects.some(({ zone }) => zone !== 'git')) this.recorder.requireRoom(actor, path);
+    if (effects.some(isRecorded)) this.recorder.requireRoom(actor, path, op === 'unlink' || op === 'rmdir');
     actor.runsGit = this.repositories.writesAsGit(actor);
     this.repositories.admit(actor, mutation, attempt);
     for (const effect of effects) {
       if (effect.zone !== 'guarded' || effect.allowance || !this.deny(actor, effect, mutation)) continue;
-      this.reapSessions();
+      this.fence.reapSessions();
       const denial = this.deny(actor, effect, mutation);
       if (!denial) continue;
       this.refuse(actor, mutation, effect, denial);
@@ -69,14 +104,16 @@ export class Gate {
   }
 
   applied(actor: Actor, mutation: Mutation): void {
-    for (const { path, kind, allowance, zone } of mutation.effects) {
+    for (const effect of mutation.effects) {
+      const { path, kind, allowance, zone } = effect;
       if (kind === 'create' && allowance === 'placeholder') this.placeholders.add(path);
       else if (allowance !== 'placeholder' || kind === 'remove') this.placeholders.delete(path);
       if (kind === 'create' && allowance && allowance !== 'placeholder') this.allowances.set(path, actor.session);
       else if (kind === 'remove' || !allowance) this.allowances.delete(path);
-      if (kind === 'create' && zone === 'guarded' && mutation.op === 'write')
-        this.noteIfScratch(actor, path, allowance);
-      this.hasChanged(path);
+      if (kind === 'create' && allowance === 'scratch' && mutation.op !== 'rename') this.sweepable.add(path);
+      else if (kind !== 'change') this.sweepable.delete(path);
+      if (kind === 'create' && zone === 'guarded' && mutation.op === 'write') this.noteIfScratch(actor, effect);
+      this.fence.hasChanged(path);
     }
     this.repositories.applied(actor, mutation);
   }
@@ -91,21 +128,21 @@ export class Gate {
     return this.placeholders.has(path) || this.allowances.has(path);
   }
 
-  /** Forgets what the session was allowed to make, and returns those paths. */
+  /** Forgets what the session was allowed to make, and returns the scratch files that it has left. */
   takeAllowances(session: Session): string[] {
     const paths = [...this.allowances].flatMap(([path, owner]) => (owner === session ? [path] : []));
     for (const path of paths) this.allowances.delete(path);
-    return paths;
+    return paths.filter((path) => this.sweepable.delete(path));
   }
 
-  /** For a session that has outlived the daemon. */
+  /** For a session that has outlived the daemon. How the file came there is not known, so it is not swept. */
   restoreAllowance(session: Session, path: string): void {
-    if (denyWrite(session, path, this.world) && mayUseAsScratch(session, path, '', this.world))
+    if (denyWrite(session, path, this.world) && mayUseAsScratch(session, path, { program: '', mode: 0 }, this.world))
       this.allowances.set(path, session);
   }
 
   private refuse(actor: Actor, { op, path, to }: Mutation, effect: Effect, denial: Denial): void {
-    const target = effect.kind === 'create' && op === 'write' ? this.targetOfScratch(actor, path) : undefined;
+    const target = effect.kind === 'create' && op === 'write' ? this.targetOfScratch(actor, effect) : undefined;
     const told = (target !== undefined && denyWrite(actor.session, target, this.world)) || denial;
     const elsewhere = effect.path !== (to ?? path);
     const reason = elsewhere ? `it would change ${effect.path}, and ${told.reason}` : told.reason;
@@ -113,16 +150,20 @@ export class Gate {
   }
 
   /** The file that a scratch name is meant to replace. Its random name would be no use in a refusal. */
-  private targetOfScratch({ process, program }: Actor, path: string): string | undefined {
-    const origins = scratchOrigins(path, program);
+  private targetOfScratch({ process, program }: Actor, { path, mode }: Effect): string | undefined {
+    const origins = scratchOrigins(path, { program, mode });
     if (!origins) return undefined;
     const justRead = process.lastRead !== undefined && parentPath(process.lastRead) === parentPath(path);
     if (origins.length === 0) return justRead ? process.lastRead : undefined;
     return origins.find((origin) => origin === process.lastRead) ?? (/\.tmp\b/.test(path) ? origins[0] : undefined);
   }
 
-  private noteIfScratch(actor: Actor, path: string, allowance: Effect['allowance']): void {
-    if (allowance || scratchOrigins(path, actor.program) || this.world.settings.scratch.matches(path))
+  private noteIfScratch(actor: Actor, { path, mode, allowance }: Effect): void {
+    if (
+      allowance ||
+      scratchOrigins(path, { program: actor.program, mode }) ||
+      this.world.settings.scratch.matches(path)
+    )
       this.recorder.beginScratch(actor, path);
   }
 
@@ -148,7 +189,10 @@ export class Gate {
       effect.allowance = 'parent';
     } else {
       const madeIt = this.allowances.get(path) === session;
-      if (!madeIt && !(kind === 'create' && session.live && mayUseAsScratch(session, path, program, this.world)))
+      if (
+        !madeIt &&
+        !(kind === 'create' && session.live && mayUseAsScratch(session, path, { program, mode }, this.world))
+      )
         return denial;
       effect.allowance = 'scratch';
     }

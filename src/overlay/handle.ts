@@ -116,6 +116,7 @@ export class Handle implements OpenFile {
 
   changed(): void {
     this.file.cached = false;
+    if (this.file.otherLinks) this.file.changedThrough = this;
     this.table.nodes.changed(this.file, statOf(this.fd));
   }
 

@@ -1,5 +1,5 @@
 import type { Attempt } from '../common/wait.js';
-import type { Operation } from '../ledger/record.js';
+import type { Operation, UnguardedZone } from '../ledger/record.js';
 import type { Actor } from '../sessions/callers.js';
 
 /** Inside a git folder; on a free path; or anywhere else, where changes are guarded and versioned. */
@@ -14,9 +14,14 @@ export interface Effect {
   readonly mode: number;
   /** Filled in by the gate. */
   zone?: Zone;
+  /** Filled in too, where it is not guarded and `undo` must still know of it. */
+  unguarded?: UnguardedZone | undefined;
   /** Set by the gate where the path is outside the session's rights, and allowed so that real tools work. */
   allowance?: 'scratch' | 'parent' | 'placeholder';
 }
+
+/** What git does in its own folders is left out of the ledger. */
+export const isRecorded = ({ zone, unguarded }: Effect): boolean => zone !== 'git' || unguarded !== undefined;
 
 /** Every change to the tree takes this form, and passes the gate. */
 export interface Mutation {
@@ -35,6 +40,8 @@ export interface RepositoryGuard {
   informs(actor: Actor): boolean;
   /** Whether it is a git command that changes the tree from what git has stored. */
   writesAsGit(actor: Actor): boolean;
+  /** Whether it is git at work in this git folder of its own, and not one that deletes it as any program would. */
+  isAtHome(actor: Actor, gitFolder: string): boolean;
   /** Refuses what the rules for git forbid. */
   admit(actor: Actor, mutation: Mutation, attempt: Attempt): void;
   /** The mutation has passed the gate and comes next. */
@@ -47,6 +54,8 @@ export interface RepositoryGuard {
   /** Something at this path has changed that may bear on what is a repository, or on what is ignored. */
   layoutChanged(path: string): void;
   isIgnored(path: string, folder: boolean): boolean;
+  /** Whether git ignores the file, going by the tracked files as last read. It never waits. */
+  ignoresFile(path: string): boolean;
   /** Only for paths that could be free. For a folder, whether a tracked file is below it. Throws `Wait`. */
   isTracked(path: string): boolean;
 }

@@ -1,18 +1,22 @@
 import { childPath, pathBelow } from '../common/paths.js';
 import type { Args, Call, Handlers } from '../fuse/operations.js';
 import type { Entry } from '../fuse/wire.js';
+import { isGitProgram } from '../git/command-line.js';
 import type { Operation } from '../ledger/record.js';
 import * as sys from '../linux/files.js';
 import { Errno, SystemError } from '../linux/libc.js';
 import { S_IFDIR, S_IFLNK, type Stat, statAt, statOf } from '../linux/stat.js';
+import { nestedGitFolderOf } from '../policy/names.js';
 import type { Rename } from '../saves/renamed-save.js';
-import type { Place } from '../saves/tree-file.js';
+import { folderIn, type Place } from '../saves/tree-file.js';
+import { hasContents } from '../saves/unguarded.js';
 import type { Actor } from '../sessions/callers.js';
 import { type Overlay, pathIn } from './context.js';
 import { adoptNew, entryFor, newMode } from './entries.js';
 import { SLOW_BYTES } from './handle.js';
-import type { Effect, Mutation } from './mutation.js';
+import { type Effect, isRecorded, type Mutation } from './mutation.js';
 import { Folder, type Node } from './node.js';
+import { noteOtherNames } from './other-names.js';
 import { walk } from './walk.js';
 
 type Naming = Pick<
@@ -21,6 +25,8 @@ type Naming = Pick<
 >;
 type Found = { node: Node; stat: Stat };
 type Removal = { folder: Folder; actor: Actor; found: Found; effect: Effect; mutation: Mutation };
+
+function ignore(): void {}
 
 /** The requests that add, remove or move names. */
 export function namingHandlers(overlay: Overlay): Naming {
@@ -32,12 +38,14 @@ export function namingHandlers(overlay: Overlay): Naming {
     file: File,
     effect: Effect,
   ): Place & { file: File } {
-    return { folder: nodes.fdOf(folder), name, path: effect.path, file, versioned: effect.zone === 'guarded' };
+    const { path, zone, unguarded } = effect;
+    return { folder: nodes.fdOf(folder), name, path, file, versioned: zone === 'guarded', unguarded };
   }
 
   function existing(folder: Folder, name: string): Found {
     const found = nodes.look(folder, name);
     if (!found) throw new SystemError(Errno.ENOENT);
+    noteOtherNames(overlay, found.node);
     return found;
   }
 
@@ -56,27 +64,35 @@ export function namingHandlers(overlay: Overlay): Naming {
     apply(nodes.fdOf(folder));
     const { node, stat } = adoptNew(overlay, call, folder, name, statNew(folder, name), mode);
     gate.applied(actor, mutation);
-    if (effect.zone !== 'git') saves.named(actor, op, placeOf(folder, name, node, effect));
+    if (isRecorded(effect)) saves.named(actor, op, placeOf(folder, name, node, effect));
     return entryFor(folder, name, node, stat);
   }
 
-  /** Runs a step that takes a name from the file. Its open handles go on, and freeing a large one stalls nobody. */
-  function losingName(folder: Folder, name: string, { node, stat }: Found, replaced: boolean, step: () => void): void {
+  /** Runs a step that takes a name from the file. Its open handles go on. A large one is freed elsewhere, when the result settles. */
+  function losingName(
+    folder: Folder,
+    name: string,
+    { node, stat }: Found,
+    replaced: boolean,
+    step: () => void,
+  ): Promise<void> | undefined {
     handles.pin(node.handles);
     const keepsOpen = node.size > SLOW_BYTES && !(node instanceof Folder);
     const fd = keepsOpen ? nodes.open(node, sys.O_PATH) : -1;
+    let freeing: Promise<void> | undefined;
     try {
       step();
     } finally {
-      if (keepsOpen) sys.closeAsync(fd).catch(() => {});
+      if (keepsOpen) freeing = sys.closeAsync(fd).then(ignore, ignore);
     }
     nodes.events.touched(folder, name);
     if (folder.children.get(name) === node) nodes.detach(node, folder, name, stat, replaced);
     // Its change time has moved under its other names.
     if (node.parent) nodes.changed(node, nodes.withFd(node, statOf));
+    return freeing;
   }
 
-  /** The effects on all that is below a folder that moves. On free paths there is nothing to judge. */
+  /** The effects on all that is below a folder that moves. In caches, among dependencies and in git's own folders none matter. */
   function effectsBelow(
     { program }: Actor,
     folder: Folder,
@@ -84,7 +100,11 @@ export function namingHandlers(overlay: Overlay): Naming {
     to: string,
   ): { effects: Effect[]; members: string[] } | undefined {
     const zone = gate.zoneOf(from, true, program);
-    if (zone !== 'guarded' && zone === gate.zoneOf(to, true)) return undefined;
+    const matters = (path: string): boolean =>
+      zone === 'git'
+        ? nestedGitFolderOf(path) !== undefined && !isGitProgram(program)
+        : gate.unguardedKindOf(path) === 'output';
+    if (zone !== 'guarded' && zone === gate.zoneOf(to, true) && !matters(from) && !matters(to)) return undefined;
     const [effects, members]: [Effect[], string[]] = [[], []];
     for (const { folder: parent, name, type } of walk(nodes, folder)) {
       const member = pathBelow(from, pathIn(parent, name));
@@ -105,6 +125,7 @@ export function namingHandlers(overlay: Overlay): Naming {
     const target = exchanges ? existing(newFolder, newName) : nodes.look(newFolder, newName);
     if (target && flags & sys.RENAME_NOREPLACE) throw new SystemError(Errno.EEXIST);
     if (target?.node === source.node) return;
+    if (target) noteOtherNames(overlay, target.node);
 
     const leaves: Effect = { path, kind: exchanges ? 'replace' : 'remove', mode: source.node.mode };
     const arrives: Effect = { path: to, kind: target ? 'replace' : 'create', mode: source.node.mode };
@@ -135,9 +156,12 @@ export function namingHandlers(overlay: Overlay): Naming {
         notifier.contentChanged(source.node.id);
       },
     };
-    if (leaves.zone === 'git' && arrives.zone === 'git') request.apply();
-    else if (exchanges) saves.renamer.exchange(request, call);
-    else if (source.node instanceof Folder) {
+    if (!isRecorded(leaves) && !isRecorded(arrives)) request.apply();
+    else if (exchanges) {
+      saves.renamer.exchange(request, call);
+      // What was known of the names in either folder is not true of what has come to them.
+      for (const effect of effects.slice(2)) saves.context.files.forget(effect.path);
+    } else if (source.node instanceof Folder) {
       saves.renamer.renameFolder(request, below?.members);
       handles.folderMoved(path, to);
     } else saves.renamer.rename(request, call);
@@ -180,6 +204,7 @@ export function namingHandlers(overlay: Overlay): Naming {
       const { parent, path, mode } = node;
       if (!parent || path === undefined) throw new SystemError(Errno.ENOENT);
       const actor = callers.identify(call.tid);
+      noteOtherNames(overlay, node);
       const arrives: Effect = { path: pathIn(folder, name), kind: 'create', mode };
       const mutation: Mutation = {
         op: 'link',
@@ -192,15 +217,15 @@ export function namingHandlers(overlay: Overlay): Naming {
       const stat = statNew(folder, name);
       nodes.changed(nodes.attach(folder, name, stat, node), stat);
       gate.applied(actor, mutation);
-      if (arrives.zone !== 'git') saves.named(actor, 'link', placeOf(folder, name, node, arrives), path);
+      if (isRecorded(arrives)) saves.named(actor, 'link', placeOf(folder, name, node, arrives), path);
       return entryFor(folder, name, node, stat);
     },
 
     unlink(call, { name }) {
       const { folder, actor, found, effect, mutation } = removal(call, 'unlink', name);
       gate.admit(actor, mutation, call);
-      losingName(folder, name, found, false, () => {
-        if (effect.zone !== 'git' && effect.allowance !== 'placeholder') {
+      const freeing = losingName(folder, name, found, false, () => {
+        if (isRecorded(effect) && effect.allowance !== 'placeholder') {
           saves.remover.unlink(actor, placeOf(folder, name, found.node, effect), call);
           return;
         }
@@ -208,6 +233,7 @@ export function namingHandlers(overlay: Overlay): Naming {
         saves.context.files.forget(effect.path);
       });
       gate.applied(actor, mutation);
+      return freeing;
     },
 
     rmdir(call, { name }) {
@@ -218,7 +244,9 @@ export function namingHandlers(overlay: Overlay): Naming {
       gate.admit(actor, mutation, call);
       losingName(folder, name, found, false, () => sys.removeFolder(nodes.fdOf(folder), name));
       gate.applied(actor, mutation);
-      if (effect.zone !== 'git') recorder.record(actor, 'rmdir', effect.path);
+      const zone = hasContents(effect.unguarded) ? effect.unguarded : undefined;
+      const before = effect.zone === 'guarded' || zone ? folderIn({ file: found.node }) : undefined;
+      if (isRecorded(effect)) recorder.record(actor, 'rmdir', effect.path, { before, zone });
     },
   };
 }

@@ -28,6 +28,8 @@ export class Node implements TreeFile {
   cached = false;
   /** Set while it is being changed off the serving thread. */
   busy = false;
+  /** For a file with several names: the handle whose change has yet to be recorded for the others. */
+  changedThrough: Handle | undefined;
   isSetAside = false;
   /** Set when it may have grown behind the kernel's back. */
   sizeMayLag = false;

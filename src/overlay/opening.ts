@@ -6,15 +6,17 @@ import { isFile, S_IFREG, statOf } from '../linux/stat.js';
 import { isInGitFolder } from '../policy/names.js';
 import { PlainWriter } from '../saves/plain-writer.js';
 import { startsBinary } from '../saves/replacing.js';
+import { sharesFile } from '../saves/tree-file.js';
 import type { Actor } from '../sessions/callers.js';
 import { admitChange } from './changing.js';
-import { withTrueSize } from './coherence.js';
+import { mustBypassCache, withTrueSize } from './coherence.js';
 import { type Overlay, pathIn } from './context.js';
 import { adoptNew, dropSetId, entryFor, newMode } from './entries.js';
 import { type Handle, openForWriting } from './handle.js';
-import type { Effect, Mutation } from './mutation.js';
+import { type Effect, isRecorded, type Mutation } from './mutation.js';
 import type { Folder, Node } from './node.js';
 import { OpenTargets } from './open-targets.js';
+import { keepOtherNames } from './other-names.js';
 
 const { O_ACCMODE, O_APPEND, O_CREAT, O_EXCL, O_NONBLOCK, O_RDONLY, O_TRUNC, O_WRONLY } = sys;
 
@@ -34,8 +36,7 @@ export function openingHandlers(overlay: Overlay): Opening {
   /** Queues a reader. The result is absent where its read is nothing to note. */
   function awaitReadable(call: Call, actor: Actor, node: Node): { path: string; informs: boolean } | undefined {
     const { path } = node;
-    const isOwnGit = actor.process.parent === process.pid;
-    if (path === undefined || isOwnGit) return undefined;
+    if (path === undefined || actor.process.isDaemons) return undefined;
     if (isInGitFolder(path)) return void repositories.opening(actor, path, call);
     const informs = repositories.informs(actor);
     saves.reads.awaitReadable(actor, path, node, informs, call);
@@ -50,7 +51,9 @@ export function openingHandlers(overlay: Overlay): Opening {
     const handle = handles.add(node, actor, flags, keepsCache ? -1 : nodes.open(node, O_RDONLY | O_NONBLOCK));
     if (read) saves.reads.note(handle, read.path, read.informs);
     node.cached = node.id === call.node;
-    return { handle: handle.id, flags: OpenFlag.noFlush | (keepsCache ? OpenFlag.keepCache : 0) };
+    if (mustBypassCache(handle)) handle.reads = 'direct';
+    const caching = (keepsCache ? OpenFlag.keepCache : 0) | (handle.reads === 'direct' ? OpenFlag.directIo : 0);
+    return { handle: handle.id, flags: OpenFlag.noFlush | caching };
   }
 
   function openToWrite(call: Call, node: Node, flags: number, mayWait: boolean): Opened | Promise<Opened> {
@@ -67,8 +70,12 @@ export function openingHandlers(overlay: Overlay): Opening {
     try {
       // An appender looks at each write.
       if (operationOf(flags) !== 'append' || (flags & O_ACCMODE) !== O_WRONLY) nodes.observe(node, statOf(handle.fd));
+      if (mutation && guarded) saves.awaitWritable(actor, mutation.path, node, flags, call, mayWait);
+      // On an old kernel its first write would show before it could wait for those who have just begun to read.
+      if (mutation && guarded && mayWait && !features.directMapping && sharesFile(handle) && !(flags & O_APPEND))
+        saves.context.queue.enter(mutation.path, node, actor, 'rewrite', call);
+      if (node.otherLinks) keepOtherNames(overlay, handle);
       if (mutation && guarded) {
-        saves.awaitWritable(actor, mutation.path, node, flags, call, mayWait);
         const writer = saves.writerFor(handle);
         handle.writer = writer;
         opening = writer.open(mutation.path, call);
@@ -93,7 +100,8 @@ export function openingHandlers(overlay: Overlay): Opening {
   }
 
   function plainWriter(handle: Handle, mutation: Mutation | undefined): PlainWriter {
-    return new PlainWriter(handle, mutation?.effects[0]?.zone === 'free' ? saves.context : undefined);
+    const effect = mutation?.effects[0];
+    return new PlainWriter(handle, effect && isRecorded(effect) ? saves.context : undefined, effect?.unguarded);
   }
 
   /**
@@ -187,7 +195,7 @@ export function openingHandlers(overlay: Overlay): Opening {
       } else {
         const writer = plainWriter(handle, mutation);
         handle.writer = writer;
-        writer.changed(operationOf(flags), 0);
+        writer.created(operationOf(flags));
       }
       const opened = openedToWrite(handle, false);
       return { entry: entryFor(folder, name, node, stat), opened };

@@ -5,10 +5,11 @@ import { isFile, statOf } from '../linux/stat.js';
 import { FileWriter } from '../saves/file-writer.js';
 import type { HandleWriter } from '../saves/tree-file.js';
 import { admitChange } from './changing.js';
-import { afterDirectWrite, beforeDirectWrite, readsOn } from './coherence.js';
+import { afterDirectWrite, afterMisplacedAppend, beforeDirectWrite, readsOn } from './coherence.js';
 import type { Overlay } from './context.js';
 import { dropSetId } from './entries.js';
 import { type Handle, openForWriting } from './handle.js';
+import { noteOtherNames } from './other-names.js';
 
 type Transfers = Pick<
   Handlers,
@@ -84,7 +85,14 @@ export function transferHandlers(overlay: Overlay): Transfers {
         notifier.contentChanged(file.id);
         file.sizeMayLag = true;
       }
-      return isDirect ? afterDirectWrite(overlay, handle, at, written) : written;
+      if (!isDirect) return written;
+      const lagged = file.id === call.node && at > offset && typeof written === 'number';
+      return afterDirectWrite(
+        overlay,
+        handle,
+        at,
+        lagged ? afterMisplacedAppend(overlay, call, handle, written) : written,
+      );
     },
 
     flush(call, { handle }) {
@@ -94,12 +102,16 @@ export function transferHandlers(overlay: Overlay): Transfers {
 
     release(_, { handle: id }) {
       const handle = handles.get(id);
+      const remove = (): void => {
+        handles.remove(handle);
+        noteOtherNames(overlay, handle.file);
+      };
       let closing: Promise<void> | undefined;
       try {
         closing = handle.writer ? handle.writer.close() : void saves.reads.done(handle);
-        return closing?.finally(() => handles.remove(handle));
+        return closing?.finally(remove);
       } finally {
-        if (!closing) handles.remove(handle);
+        if (!closing) remove();
       }
     },
 

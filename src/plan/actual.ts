@@ -77,7 +77,7 @@ export function actualOf(task: Task, records: readonly LedgerRecord[]): Actual {
 
 /** Leaves out files that came and went. */
 function netChanges(records: readonly LedgerRecord[]): string[] {
-  return lineagesOf(records).flatMap(({ events, path, deletion, displaced }) => {
+  return lineagesOf(records.filter(({ zone }) => !zone)).flatMap(({ events, path, deletion, displaced }) => {
     const first = events.find((event) => event.kind !== 'refusal');
     if (!first) return [];
     const existed = first.kind !== 'edit' || first.before !== undefined;
@@ -86,8 +86,7 @@ function netChanges(records: readonly LedgerRecord[]): string[] {
   });
 }
 
-function isFreeWrite({ op, outcome, before, after }: LedgerRecord): boolean {
-  return (
-    outcome === 'ok' && !before && !after && ['write', 'append', 'rename', 'unlink', 'link', 'symlink'].includes(op)
-  );
+function isFreeWrite({ op, outcome, before, after, zone }: LedgerRecord): boolean {
+  const isFree = zone === 'output' || (!before && !after);
+  return outcome === 'ok' && isFree && ['write', 'append', 'rename', 'unlink', 'link', 'symlink'].includes(op);
 }

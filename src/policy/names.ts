@@ -1,38 +1,64 @@
 import { baseName, childPath, parentPath } from '../common/paths.js';
+import { isCopier, isRuntime, isShell } from './programs.js';
 
 // What a path's name alone says about it.
 
-const DERIVED_SCRATCH = [
-  /^(.+)\.tmp\.\d+\.[0-9a-f]+$/s, // Claude Code
-  /^(.+)\.[0-9a-f]{8}(?:-[0-9a-f]{4}){3}-[0-9a-f]{12}\.tmp$/s, // Gemini CLI
-  /^(.+)\.(?:[or][A-Za-z0-9]{6}|orig|rej)$/s, // patch
-  /^\.(.+)\.(?:[A-Za-z0-9]{6}|sw[m-p]|swp?x)$/s, // rsync, vim
-  /^(.+)~$/s, // vim and others, for the old content
-  /^(.+)\.tmp(?:[.-]\d+)*$/s,
-  /^(.+)\.\d{6,}$/s, // Python, write-file-atomic
+/** Who makes a file. Python's scripts and Perl's go by their own names, so the mode that `mkstemp` gives stands for them. */
+export interface Maker {
+  readonly program: string;
+  readonly mode: number;
+}
+
+interface ScratchName {
+  /** Its group, if any, is the name of the file that it is for. */
+  readonly name: RegExp;
+  /** Set where a real file could have the name. */
+  readonly isMadeBy?: (maker: Maker) => boolean;
+}
+
+const programs =
+  (names: RegExp) =>
+  ({ program }: Maker): boolean =>
+    names.test(program);
+const usesMkstemp = ({ program, mode }: Maker): boolean =>
+  (mode & 0o777) === 0o600 && !isShell(program) && !isCopier(program) && !/^(?:touch|tee|dd)$/.test(program);
+
+const SCRATCH_NAMES: readonly ScratchName[] = [
+  { name: /^(.+)\.tmp\.\d+\.[0-9a-f]+$/s }, // Claude Code
+  { name: /^(.+)\.[0-9a-f]{8}(?:-[0-9a-f]{4}){3}-[0-9a-f]{12}\.tmp$/s }, // Gemini CLI
+  { name: /^(.+)(?:~|\.orig|\.rej|\.tmp(?:[.-]\d+)*)$/s },
+  { name: /^\.(.+)\.(?:sw[m-p]|swp?x)$/s }, // vim
+  { name: /^(.+)\.[or][A-Za-z0-9]{6}$/s, isMadeBy: programs(/^g?patch$/) },
+  { name: /^\.(.+)\.[A-Za-z0-9]{6}$/s, isMadeBy: programs(/^rsync$/) },
+  // Python's and write-file-atomic's, but for a date. npm puts its command into its name.
+  {
+    name: /^(.+)\.(?!(?:19|20)\d\d[01]\d[0-3]\d(?:\d{4}|\d{6})?$)\d{6,}$/s,
+    isMadeBy: ({ program }) => isRuntime(program) || /^(?:p?npm|npx|yarn)\b/.test(program),
+  },
+  { name: /^sed[A-Za-z0-9]{6}$/, isMadeBy: programs(/^g?sed$/) },
+  { name: /^Cu[A-Za-z0-9]{6}$/, isMadeBy: programs(/^(?:ln|cp|install)$/) },
+  { name: /^tmp\.[A-Za-z0-9]{10}$/, isMadeBy: programs(/^mktemp$/) },
+  { name: /^(?:XX[A-Za-z0-9]{6}|tmp[a-z0-9_]{8})$/, isMadeBy: usesMkstemp }, // `perl -i`, and Python's `tempfile`
+  // vim's probe counts up while the name is taken.
+  { name: /^(?:4913|5036|5159)$/, isMadeBy: programs(/^(?:[gnr]?vi(?:m|ew|mdiff)?(?:\..+)?|ex|editor)$/) },
+  // Linux cuts `x86_64-linux-gnu-ar` to 15 letters.
+  { name: /^st(?!ripped)[A-Za-z0-9]{6}$/, isMadeBy: programs(/^(?:ar|ranlib|strip|objcopy)$|-linux-g/) },
+  { name: /^zi[A-Za-z0-9]{6}$/, isMadeBy: programs(/^zip$/) },
 ];
 
-/** `sed -i`, `perl -i`, `ln -f`, Python's `tempfile`, `mktemp`, and the probe of vim, which counts up from 4913 while the name is taken. */
-const PLAIN_SCRATCH = /^(?:(?:sed|XX|Cu)[A-Za-z0-9]{6}|tmp[a-z0-9_]{8}|tmp\.[A-Za-z0-9]{10}|4913|5036|5159)$/;
-
-/** These look like words, so they count only from their programs. Linux cuts `x86_64-linux-gnu-ar` to 15 letters. */
-const PROGRAM_SCRATCH = [
-  { name: /^st(?!ripped)[A-Za-z0-9]{6}$/, program: /^(?:ar|ranlib|strip|objcopy)$|-linux-g/ },
-  { name: /^zi[A-Za-z0-9]{6}$/, program: /^zip$/ },
-];
-
-/** For a scratch name, the files that it may be derived from; none if any tool may use it. Else `undefined`. */
-export function scratchOrigins(path: string, program: string): string[] | undefined {
+/** For a scratch name, the files that it may be derived from; none if it may be for any. Else `undefined`. */
+export function scratchOrigins(path: string, maker: Maker): string[] | undefined {
   const name = baseName(path);
-  if (PLAIN_SCRATCH.test(name)) return [];
-  if (PROGRAM_SCRATCH.some((kind) => kind.name.test(name) && kind.program.test(program))) return [];
-  const origins: string[] = [];
-  for (const pattern of DERIVED_SCRATCH) {
-    const origin = pattern.exec(name)?.[1];
+  let origins: string[] | undefined;
+  for (const kind of SCRATCH_NAMES) {
+    const match = kind.name.exec(name);
+    if (!match || kind.isMadeBy?.(maker) === false) continue;
+    const [, origin] = match;
+    if (origin === undefined) return [];
     // Tools that prefix a dot do not always add a second one to a dotfile.
-    if (origin !== undefined) origins.push(origin, ...(name.startsWith('.') ? [`.${origin}`] : []));
+    origins = [...(origins ?? []), origin, ...(name.startsWith('.') ? [`.${origin}`] : [])];
   }
-  return origins.length === 0 ? undefined : origins.map((origin) => childPath(parentPath(path), origin));
+  return origins?.map((origin) => childPath(parentPath(path), origin));
 }
 
 /** The database that a journal of SQLite belongs to. Unlike a scratch file, it must outlive the session. */
@@ -57,19 +83,34 @@ export function isPlaceholder(path: string, folder: boolean, mode: number): bool
 
 const anyFolder = (names: string): RegExp => new RegExp(`(?:^|/)(?:${names})(?:/|$)`);
 
-const CACHES = anyFolder(
-  'node_modules|bower_components|__pycache__|\\.(?:venv|tox|nox|pytest_cache|mypy_cache|ruff_cache|hypothesis|' +
-    'cache|npm|pnpm-store|turbo|parcel-cache|vite|eslintcache|gradle)',
-);
-const BUILD_OUTPUTS = anyFolder(
-  'dist|build|out|target|coverage|htmlcov|venv|obj|_build|\\.(?:next|nuxt|svelte-kit|output|nyc_output|coverage)|' +
-    '[^/]+\\.(?:tsbuildinfo|egg-info|pyc|o|class)',
-);
+const DEPENDENCIES = 'node_modules|bower_components|\\.venv';
+const CACHES =
+  '__pycache__|\\.(?:tox|nox|pytest_cache|mypy_cache|ruff_cache|hypothesis|cache|npm|pnpm-store|turbo|parcel-cache|' +
+  'vite|eslintcache|gradle)';
+const OUTPUTS =
+  'dist|build|out|target|coverage|htmlcov|obj|_build|\\.(?:next|nuxt|svelte-kit|output|nyc_output|coverage)|' +
+  '[^/]+\\.(?:tsbuildinfo|egg-info|pyc|o|class)';
+
+const ALWAYS_FREE = anyFolder(`${DEPENDENCIES}|${CACHES}`);
+const FREE_IF_IGNORED = anyFolder(`venv|${OUTPUTS}`);
+const [IN_CACHE, IN_DEPENDENCIES] = [anyFolder(CACHES), anyFolder(`venv|${DEPENDENCIES}`)];
 
 /** Whether the path is free by default, unless tracked: always, only where git ignores it, or never. */
 export function defaultFreedom(path: string): 'always' | 'if ignored' | undefined {
-  if (CACHES.test(path)) return 'always';
-  return BUILD_OUTPUTS.test(path) ? 'if ignored' : undefined;
+  if (ALWAYS_FREE.test(path)) return 'always';
+  return FREE_IF_IGNORED.test(path) ? 'if ignored' : undefined;
+}
+
+/** What lies at a path that is free by default. Nobody misses a cache. */
+export function freeKindOf(path: string): 'dependency' | 'output' | undefined {
+  if (IN_CACHE.test(path)) return undefined;
+  return IN_DEPENDENCIES.test(path) ? 'dependency' : FREE_IF_IGNORED.test(path) ? 'output' : undefined;
+}
+
+/** The outermost cache or dependency folder that holds the path. */
+export function unkeptFolderOf(path: string): string | undefined {
+  const match = IN_DEPENDENCIES.exec(path) ?? IN_CACHE.exec(path);
+  return match ? path.slice(0, match.index + match[0].length).replace(/\/$/, '') : undefined;
 }
 
 /** cargo makes its `target` folder under a random name first, and that is as free as `target` is. */
@@ -84,4 +125,9 @@ export function isEnvFile(path: string): boolean {
 
 export function isInGitFolder(path: string): boolean {
   return /(?:^|\/)\.git(?:\/|$)/.test(path);
+}
+
+/** The git folder of the nested repository that the path is, or lies in. The tree's own is none. */
+export function nestedGitFolderOf(path: string): string | undefined {
+  return /^(?!\.git\/).+?\/\.git(?=\/|$)/s.exec(path)?.[0];
 }

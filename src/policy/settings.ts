@@ -30,7 +30,7 @@ export interface Config {
   shared: string[];
   /** More program names that are coding agents. */
   agents: string[];
-  roles: Record<string, Omit<SessionSpec, 'name' | 'role' | 'savesWhatItReads'>>;
+  roles: Record<string, Omit<SessionSpec, 'name' | 'role' | 'restores'>>;
   limits: Limits;
 }
 
@@ -65,7 +65,7 @@ export class Settings {
 
   constructor(
     config: Config,
-    private readonly forcedMode?: Mode,
+    readonly forcedMode?: Mode,
   ) {
     this.apply(config);
   }

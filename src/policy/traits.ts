@@ -13,6 +13,8 @@ export interface Traits {
   readonly isRegistered: boolean;
   /** Each of its saves is made from the saving process's own read, however long that process has run. */
   readonly savesWhatItReads: boolean;
+  /** It may replace or delete only what is kept first, and what it writes into an output folder was not built there. */
+  readonly destroysNothing: boolean;
 }
 
 export const GUEST: Traits = {
@@ -21,6 +23,7 @@ export const GUEST: Traits = {
   makesEdits: false,
   isRegistered: false,
   savesWhatItReads: false,
+  destroysNothing: false,
 };
 export const NAMED: Traits = {
   isUser: false,
@@ -28,4 +31,5 @@ export const NAMED: Traits = {
   makesEdits: true,
   isRegistered: true,
   savesWhatItReads: false,
+  destroysNothing: false,
 };

@@ -1,8 +1,8 @@
 import { parentPath } from '../common/paths.js';
 import { shellWord, someOf } from '../common/text.js';
 import { CONFIG_FILE } from '../control/protocol.js';
-import { databaseOf, scratchOrigins } from './names.js';
-import type { PatternSet } from './patterns.js';
+import { databaseOf, freeKindOf, type Maker, scratchOrigins } from './names.js';
+import { expandBraces, PatternSet } from './patterns.js';
 import type { Settings } from './settings.js';
 import type { Traits } from './traits.js';
 
@@ -139,9 +139,24 @@ export function leadsToWritable(subject: Subject, folder: string, { settings }: 
   return rightsReach(subject, settings, (set) => set.reachesInto(folder));
 }
 
+/** Whether a write set covers the path with a pattern that itself leads into an output folder. */
+export function isDeclaredOutput(path: string, { owners }: World): boolean {
+  return [...owners].some(({ write }) => write && outputsIn(write).matches(path) && write.matches(path));
+}
+
+const declaredOutputs = new WeakMap<PatternSet, PatternSet>();
+
+function outputsIn(set: PatternSet): PatternSet {
+  const isOutput = (pattern: string): boolean =>
+    !pattern.startsWith('!') && expandBraces(pattern).some((each) => freeKindOf(each) === 'output');
+  const outputs = declaredOutputs.get(set) ?? new PatternSet(set.patterns.filter(isOutput));
+  declaredOutputs.set(set, outputs);
+  return outputs;
+}
+
 /** Whether the subject may use this name, which is new, as a scratch file. */
-export function mayUseAsScratch(subject: Subject, path: string, program: string, world: World): boolean {
-  const origins = scratchOrigins(path, program) ?? (world.settings.scratch.matches(path) ? [] : undefined);
+export function mayUseAsScratch(subject: Subject, path: string, maker: Maker, world: World): boolean {
+  const origins = scratchOrigins(path, maker) ?? (world.settings.scratch.matches(path) ? [] : undefined);
   if (!origins) return false;
   if (origins.length > 0) return origins.some((origin) => !denyWrite(subject, origin, world));
   return rightsReach(subject, world.settings, (set) => set.reachesChildOf(parentPath(path)));

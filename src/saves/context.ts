@@ -4,9 +4,10 @@ import type { Recorder } from '../ledger/recorder.js';
 import type { ProcessTable } from '../linux/process-table.js';
 import type { Settings } from '../policy/settings.js';
 import type { Session } from '../sessions/session.js';
+import type { VersionStore } from '../store/store.js';
 import type { Files } from './files.js';
+import type { QuietWork } from './quiet-work.js';
 import type { Readings } from './readings.js';
-import type { VersionStore } from './store.js';
 import type { TreeAccess } from './tree-file.js';
 import type { UnfinishedWork } from './unfinished-work.js';
 
@@ -22,6 +23,11 @@ export interface SaveContext {
   readonly store: VersionStore;
   readonly comparer: Comparer;
   readonly tree: TreeAccess;
+  readonly quietWork: Pick<QuietWork, 'changed'>;
+  /** Makes the state folder anew if it has been deleted, and says whether it did. */
+  renewsState(): boolean;
+  /** Whether a live session's write set names this path in an output folder. */
+  isDeclaredOutput(path: string): boolean;
   /** Work that no request waits for. A failure is logged. Reports wait for it, unless it is not `brief`. */
   background(what: string, job: Promise<unknown>, brief?: boolean): void;
   /** Ends the sessions whose command has just ended. */

@@ -86,7 +86,7 @@ export class DeferredAppends {
 
   /** Says how to recover should the daemon die now. `before` is the content that they are being added to. */
   private journal({ ticket, path, content }: Waiting, before?: Content): void {
-    this.context.recorder.note({ opened: { record: { ...ticket, path, before }, deferred: content.blob } });
+    this.context.recorder.noteOpen({ record: { ...ticket, path, before }, deferred: content.blob });
   }
 
   private append(waiting: Waiting, handle: OpenFile): void {

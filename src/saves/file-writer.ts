@@ -8,9 +8,11 @@ import { isShell } from '../policy/programs.js';
 import type { CallingProcess } from '../sessions/callers.js';
 import { isBinary } from '../text/binary.js';
 import { InPlaceChanges } from './in-place.js';
+import { keepOld } from './keeping.js';
+import { endangersWork, tellOfLosses } from './losses.js';
 import { refuseLaterPiece } from './pieces.js';
 import { noteAppendsRead } from './reading.js';
-import { admitReplacement, beingSaved, keepOld, reviewAfterRemoval, startsBinary } from './replacing.js';
+import { admitReplacement, beingSaved, reviewAfterRemoval, startsBinary } from './replacing.js';
 import type { InFlight } from './save.js';
 import { type HandleWriter, type OpenFile, sharesFile, type WriteRequest } from './tree-file.js';
 import { WrittenSave } from './written-save.js';
@@ -28,6 +30,8 @@ export class FileWriter implements HandleWriter {
   private savedFrom: Version | undefined;
   private binary: boolean | undefined;
   private hasKept = false;
+  /** The version with others' unfinished lines that it has written over in place. */
+  private endangered: number | undefined;
   private closes = 0;
   /** Cleared once it writes after a close: then no close says that it is done. */
   private closeFinishes = true;
@@ -175,7 +179,17 @@ export class FileWriter implements HandleWriter {
   close(): Promise<void> | undefined {
     this.cancelReservation();
     this.inPlace.journalProgress();
+    if (this.endangered !== undefined) this.tellOfOverwritten(this.endangered);
     return this.save?.leave(this.handle);
+  }
+
+  /** A save, its own or a later one, tells of lost lines itself. */
+  private tellOfOverwritten(since: number): void {
+    const { context, handle } = this;
+    const { path } = handle.file;
+    if (path === undefined || this.save || context.saves.has(path)) return;
+    const { tick, authors } = context.files.find(path).current;
+    if (authors.includes(handle.actor.session.name)) tellOfLosses(context, path, { tick, since });
   }
 
   journalProgress(): void {
@@ -272,7 +286,7 @@ export class FileWriter implements HandleWriter {
       if (other.actor.session === actor.session && !other.writer) noteAppendsRead(context, other);
 
     const review = admitReplacement(context, actor, path, attempt, { isBinaryNow: () => this.isBinary(), openedEmpty });
-    keepOld(context, actor, path, () => context.store.keep(old, handle.fd));
+    keepOld(context, actor, path, old, handle.fd);
     const truncated = truncates || file.size === 0 || Boolean(filledSince);
     const save = this.join(new WrittenSave(context, path, handle, { old, review, replacesOld: true, truncated }));
     if (filledSince) handle.truncateNow(0);
@@ -294,11 +308,12 @@ export class FileWriter implements HandleWriter {
     const guarded = !this.isBinary();
     // A database changes all the time, so what it held is kept only when a handle first overwrites some of it.
     const keeps = !extendsFile && (!this.hasKept || (guarded && !inPlace.continues(path, 'write')));
+    const { content, tick } = context.files.find(path).current;
+    if (!extendsFile) context.store.awaitPacked(content);
     if (keeps) {
       if (!this.sharesFile) admitReplacement(context, handle.actor, path, attempt, {});
-      keepOld(context, handle.actor, path, () =>
-        context.store.keep(context.files.find(path).current.content, handle.fd),
-      );
+      if (content && context.store.isModest(content.size)) keepOld(context, handle.actor, path, content, handle.fd);
+      if (guarded && endangersWork(context, handle.actor.session, path)) this.endangered ??= tick;
       this.hasKept = true;
     }
     this.cancelReservation();

@@ -8,7 +8,7 @@ import { UNDERNEATH } from '../ledger/record.js';
 import type { Recorder } from '../ledger/recorder.js';
 import { isFile, type Stat, stampOf } from '../linux/stat.js';
 import type { Session } from '../sessions/session.js';
-import type { VersionStore } from './store.js';
+import type { VersionStore } from '../store/store.js';
 import type { Shape } from './tree-file.js';
 
 const NOTHING_KNOWN: KnownFile = new FileRecord();
@@ -24,6 +24,8 @@ export function shapeOf(stat: Stat | undefined): Shape | undefined {
 
 /** The daemon's one way to learn something: a fact is journaled, and applied. It keeps the knowledge in step with the disk. */
 export class Files {
+  onFact: (fact: Fact) => void = () => {};
+
   constructor(
     readonly knowledge: Knowledge,
     private readonly recorder: Recorder,
@@ -42,6 +44,7 @@ export class Files {
   learnAhead(fact: Fact): void {
     this.knowledge.apply(fact);
     this.recorder.hold(fact);
+    this.onFact(fact);
   }
 
   learnOfMany(paths: readonly string[], fact: (paths: string[]) => Fact): void {

@@ -87,6 +87,7 @@ export class InPlaceChanges {
       files.learnAhead(
         files.change(actor.session, path, after, { stamp: file.stamp, work: how.guarded ? 'guarded' : 'open' }),
       );
+    else this.context.quietWork.changed(actor.session.name, path);
     const record =
       continued && this.run ? this.run.record : Object.assign(recorder.draft(actor, op, path), { start, before });
     this.run = { record, tick: files.find(path).current.tick, behind: true };

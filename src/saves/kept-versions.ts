@@ -1,6 +1,6 @@
 import type { KeptVersion } from '../judging/job-types.js';
 import type { Version } from '../knowledge/file-record.js';
-import type { VersionStore } from './store.js';
+import type { VersionStore } from '../store/store.js';
 
 /** The versions as the helper thread reads them. A file that is gone for a while is compared with what comes back. */
 export function keptVersions(store: VersionStore, versions: readonly Version[]): KeptVersion[] {
@@ -10,6 +10,6 @@ export function keptVersions(store: VersionStore, versions: readonly Version[]):
       tick,
       authors,
       holders,
-      source: content ? { file: store.fileOf(content), size: content.size } : { file: '', size: 0 },
+      source: content ? { ...store.filesOf(content), size: content.size } : { file: '', size: 0 },
     }));
 }

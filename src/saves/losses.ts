@@ -1,8 +1,10 @@
 import { sleep } from '../common/clock.js';
 import { describeLines } from '../common/notice-text.js';
+import { shellWord } from '../common/text.js';
 import type { Notice } from '../control/protocol.js';
 import type { Loss } from '../judging/job-types.js';
 import { NONE, type Untold } from '../knowledge/file-record.js';
+import { isSymlink } from '../linux/stat.js';
 import { MIB } from '../policy/settings.js';
 import type { Session } from '../sessions/session.js';
 import type { LineRange } from '../text/line-range.js';
@@ -11,20 +13,23 @@ import { keptVersions } from './kept-versions.js';
 import { HEAD_START } from './time-limits.js';
 import { isJournal, othersWorkIn } from './unread-work.js';
 
-// Whoever loses lines to another session is told.
+// Whoever loses work to another session is told, and so is that session.
 
 const LONG_TEXT_BYTES = 32 * 1024;
 
+/** Tells the loser what the taker has done, in words about "your" work. Where that `isTaken`, the taker hears of it too. */
 function tell(
   { recorder }: SaveContext,
-  loser: string,
-  taker: string,
-  path: string,
+  { loser, taker, path }: { loser: string; taker: string; path: string },
   what: string,
-  lines?: readonly LineRange[],
-): Notice {
+  { lines, isTaken = true }: { lines?: readonly LineRange[]; isTaken?: boolean } = {},
+): Notice[] {
   const next = 'check the file; `writefence history` lists the version with your lines';
-  return recorder.notices.tell(loser, { kind: 'notice', path, other: taker, lines, reason: `${taker} ${what}`, next });
+  const told = recorder.tell(loser, { kind: 'notice', path, other: taker, lines, reason: `${taker} ${what}`, next });
+  if (!isTaken) return [told];
+  const reason = `you ${what.replace(/\byour\b/, () => `${loser}'s`)}`;
+  const remedy = `if that was not meant, \`writefence history ${shellWord(path)}\` lists the version to restore`;
+  return [told, recorder.tell(taker, { kind: 'notice', path, other: loser, lines, reason, next: remedy })];
 }
 
 /** Whether a change of the session's may cost others unfinished lines. */
@@ -32,11 +37,21 @@ export function endangersWork(context: SaveContext, session: Session, path: stri
   return othersWorkIn(context, session, path).length > 0 && !context.isIgnored(path) && !isJournal(context, path);
 }
 
-export function tellOfDeletion(context: SaveContext, session: Session, path: string): readonly Notice[] {
-  if (!endangersWork(context, session, path)) return NONE;
-  return othersWorkIn(context, session, path).map((mark) =>
-    tell(context, mark.session.name, session.name, path, 'deleted the file with your uncommitted change'),
-  );
+/** The marks of work are looked for at `now`, for a file that has been moved already. */
+export function tellOfDeletion(
+  context: SaveContext,
+  session: Session,
+  path: string,
+  what = 'deleted the file with your uncommitted change',
+  now = path,
+): readonly Notice[] {
+  if (!context.work.has(now) || context.isIgnored(path) || isJournal(context, path)) return NONE;
+  // A symbolic link is work too, and has no versions.
+  const others = context.work.of(now, session).filter((mark) => mark.session.name !== session.name);
+  const holders = othersWorkIn(context, session, now).map((mark) => mark.session);
+  return others
+    .filter(({ session: other, last }) => holders.includes(other) || (last && isSymlink(last.mode)))
+    .flatMap((mark) => tell(context, { loser: mark.session.name, taker: session.name, path }, what));
 }
 
 /** Finds out what a save has taken from whom. Until that is done the knowledge has it as untold, for a new daemon to do. */
@@ -55,12 +70,12 @@ export function tellOfLosses(context: SaveContext, path: string, { tick, since }
   const before = earlier.findLast((version) => version.content)?.content;
   if (!content || !before || Math.max(before.size, content.size) > settings.limits.mergeMiB * MIB) {
     for (const holder of before ? holders : [])
-      tell(context, holder, taker, path, 'replaced the file with your uncommitted change');
+      tell(context, { loser: holder, taker, path }, 'replaced the file with your uncommitted change');
     done();
     return;
   }
   const after = (store.has(content) ? undefined : tree.read(path, content.size)) ?? {
-    file: store.fileOf(content),
+    ...store.filesOf(content),
     size: content.size,
   };
   const input = { versions: keptVersions(store, earlier), after, session: taker, since };
@@ -69,7 +84,8 @@ export function tellOfLosses(context: SaveContext, path: string, { tick, since }
   const told = job.then((losses) => {
     for (const { author, lines, isReformed } of losses) {
       const whose = `your ${holders.has(author) ? 'uncommitted ' : ''}${describeLines(lines)}`;
-      tell(context, author, taker, path, `${isReformed ? 'moved, reformatted or ticked' : 'replaced'} ${whose}`, lines);
+      const what = `${isReformed ? 'moved, reformatted or ticked' : 'replaced'} ${whose}`;
+      tell(context, { loser: author, taker, path }, what, { lines, isTaken: holders.has(author) && !isReformed });
     }
   });
   context.background('looking for replaced lines', told.finally(done));

@@ -1,24 +1,19 @@
 import type { Content } from '../common/content.js';
 import type { Attempt } from '../common/wait.js';
 import type { LedgerRecord } from '../ledger/record.js';
-import { readLink, unlink } from '../linux/files.js';
-import { isFile, isSymlink } from '../linux/stat.js';
+import { unlink } from '../linux/files.js';
+import { isFile } from '../linux/stat.js';
 import { isCopier } from '../policy/programs.js';
 import type { Actor } from '../sessions/callers.js';
-import type { SaveContext } from './context.js';
-import { tellOfDeletion } from './losses.js';
-import { admitReplacement, clearOfSaves, keepOld } from './replacing.js';
+import { keepOld, notKept } from './keeping.js';
+import { endangersWork, tellOfDeletion } from './losses.js';
+import { admitReplacement, clearOfSaves } from './replacing.js';
 import type { InFlight } from './save.js';
 import { type Occupied, onlyReads, type Place } from './tree-file.js';
 import { describeUnread, findUnread, refusalForUnread } from './unread-work.js';
 
 export const holdsFile = (place: Place): place is Occupied =>
   place.versioned && place.file !== undefined && isFile(place.file.mode);
-
-/** The content of a symbolic link, kept. Other special files have none. */
-export function keepSpecial({ store }: SaveContext, { folder, name, file, versioned }: Place): Content | undefined {
-  return versioned && file && isSymlink(file.mode) ? store.keepBytes(readLink(folder, name), file.mode) : undefined;
-}
 
 /** Tells other sessions' write handles that the file they have open is no longer at its path. */
 export function displaceHandles({ file, path }: Occupied, actor: Actor, replaced: boolean): void {
@@ -32,29 +27,50 @@ export function displaceHandles({ file, path }: Occupied, actor: Actor, replaced
 export class Remover {
   constructor(private readonly context: InFlight) {}
 
-  unlink(actor: Actor, place: Place, attempt: Attempt): void {
-    const { files, recorder, store, work } = this.context;
-    const { folder, name, path } = place;
-    if (!holdsFile(place)) {
-      const before = keepSpecial(this.context, place);
-      unlink(folder, name);
-      files.forget(path);
-      if (!recorder.endScratch(actor, path)) recorder.record(actor, 'unlink', path, { before });
-      if (before) work.touched(actor.session, path, before, undefined);
-      return;
-    }
+  unlink(actor: Actor, place: Occupied, attempt: Attempt): void {
+    if (!holdsFile(place)) return void this.unlinkOther(actor, place);
     const replacing = isCopier(actor.program);
     const content = this.admit(actor, place, replacing, attempt);
-    this.remove(actor, place, content, replacing, () => {
-      if (store.adopt(content, place, 'move')) return;
-      keepOld(this.context, actor, path, () => store.keepAt(content, place));
-      unlink(folder, name);
+    this.remove(actor, place, content, replacing, () => this.takeAway(actor, place, content));
+  }
+
+  /** A link, a special file, or a file that is not guarded. */
+  private unlinkOther(actor: Actor, place: Occupied): void {
+    const { context } = this;
+    const { files, recorder, work, unguarded } = context;
+    const { folder, name, path, file, versioned } = place;
+    const before = unguarded.contentAt(place);
+    const record = Object.assign(recorder.draft(actor, 'unlink', path), {
+      before,
+      zone: unguarded.zoneOfLoss(actor, place),
     });
+    if (before && isFile(file.mode) && unguarded.isWorthKeeping(actor, place))
+      this.onRecord(record, false, () => this.takeAway(actor, place, before));
+    else {
+      unlink(folder, name);
+      if (!recorder.endScratch(actor, path)) recorder.write(record);
+    }
+    if (versioned || work.has(path)) tellOfDeletion(context, actor.session, path);
+    files.forget(path);
+    if (before && versioned) work.touched(actor.session, path, before, undefined);
+  }
+
+  /** On a full disk a deletion must free its space, unless that would cost another session its work. */
+  private takeAway(actor: Actor, place: Occupied, content: Content): void {
+    const { context } = this;
+    const { store } = context;
+    const { folder, name, path } = place;
+    const mustKeep = (): boolean => actor.session.traits.destroysNothing || endangersWork(context, actor.session, path);
+    if (store.sharesFullDisk(folder) && !mustKeep()) {
+      if (!store.has(content)) notKept(context, actor, path, 'the disk is full');
+    } else if (store.adopt(content, place, 'move')) return;
+    else keepOld(context, actor, path, content, place);
+    unlink(folder, name);
   }
 
   /**
    * Refuses a removal that would destroy unread work, and gives the content. One that is `replacing` the file is judged
-   * by what follows, unless the file is too large to keep and so could not be put back.
+   * by what follows, unless the file is too large for that.
    */
   admit(actor: Actor, { path, file }: Occupied, replacing: boolean, attempt: Attempt): Content {
     const { context } = this;
@@ -62,7 +78,7 @@ export class Remover {
     const content = context.files.at(path, file).current.content as Content;
     const refusal = refusalForUnread(context, actor, path, !replacing, attempt);
     if (refusal) context.recorder.refuse(actor, 'unlink', path, refusal);
-    if (replacing && !context.store.fits(content.size))
+    if (replacing && !context.store.isModest(content.size))
       admitReplacement(context, actor, path, attempt, { isBinaryNow: () => true });
     return content;
   }
@@ -72,10 +88,15 @@ export class Remover {
    * One that is `replacing` the file stays open until the new one is there.
    */
   remove(actor: Actor, place: Occupied, content: Content, replacing: boolean, takeAway: () => void): void {
-    const { recorder } = this.context;
-    const record = recorder.draft(actor, 'unlink', place.path);
+    const record = this.context.recorder.draft(actor, 'unlink', place.path);
     record.before = content;
-    recorder.write(record, replacing);
+    this.onRecord(record, replacing, takeAway);
+    this.removed(actor, place, content, record, replacing);
+  }
+
+  private onRecord(record: LedgerRecord, staysOpen: boolean, takeAway: () => void): void {
+    const { recorder } = this.context;
+    recorder.write(record, staysOpen);
     try {
       takeAway();
     } catch (error) {
@@ -83,7 +104,6 @@ export class Remover {
       recorder.note({ closed: record.seq });
       throw error;
     }
-    this.removed(actor, place, content, record, replacing);
   }
 
   private removed(actor: Actor, place: Occupied, removed: Content, record: LedgerRecord, replacing: boolean): void {

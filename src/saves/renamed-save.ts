@@ -24,9 +24,8 @@ export interface Rename {
 export const reading = <T>({ folder, name }: Place, use: (fd: number) => T): T =>
   sys.using(sys.openAt(folder, name, sys.O_RDONLY | sys.O_NONBLOCK), use);
 
-/** A file on a free path has no version of its own. */
-export function contentOf({ files, store }: SaveContext, from: Occupied): Content {
-  return (from.versioned ? files.at(from.path, from.file).current.content : undefined) ?? store.newContent(from.file);
+export function contentOf({ files, unguarded }: InFlight, from: Occupied): Content {
+  return (from.versioned ? files.at(from.path, from.file).current.content : undefined) ?? unguarded.contentOf(from);
 }
 
 export function keepSource({ store }: SaveContext, from: Occupied, content: Content): Content {
@@ -36,6 +35,8 @@ export function keepSource({ store }: SaveContext, from: Occupied, content: Cont
 
 /** A save through a scratch file is recorded as a write of its target. */
 export function recordRename({ recorder }: SaveContext, { actor, from, to }: Rename, record: LedgerRecord): void {
+  // What comes to a scratch name is no scratch file, and its deletion must stay on record.
+  recorder.keepScratch(to.path);
   if (isFile(from.file.mode) && recorder.endScratch(actor, from.path))
     record.bytes = record.submitted?.size ?? from.file.size;
   else Object.assign(record, { op: 'rename', path: from.path, to: to.path, bytes: 0 });

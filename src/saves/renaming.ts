@@ -1,17 +1,19 @@
 import { type Content, hasSameBytes } from '../common/content.js';
 import { childPath, isWithin, pathBelow } from '../common/paths.js';
 import { type Attempt, Memo } from '../common/wait.js';
-import type { LedgerRecord } from '../ledger/record.js';
+import type { LedgerRecord, UnguardedZone } from '../ledger/record.js';
 import { isFile } from '../linux/stat.js';
 import type { Actor } from '../sessions/callers.js';
 import { shapeOf } from './files.js';
+import { keepOld } from './keeping.js';
 import { tellOfDeletion } from './losses.js';
-import { holdsFile, keepSpecial, type Remover } from './removing.js';
+import { holdsFile, type Remover } from './removing.js';
 import { contentOf, keepSource, type Rename, RenamedSave, reading, recordRename } from './renamed-save.js';
-import { admitReplacement, beingSaved, clearOfSaves, keepOld, reviewAfterRemoval, startsBinary } from './replacing.js';
+import { admitReplacement, beingSaved, clearOfSaves, reviewAfterRemoval, startsBinary } from './replacing.js';
 import type { Review } from './review.js';
 import type { InFlight } from './save.js';
-import type { Place } from './tree-file.js';
+import { folderIn, type Occupied, type Place } from './tree-file.js';
+import { hasContents, keepSpecial } from './unguarded.js';
 import type { VanishedFiles } from './vanished.js';
 
 const SAVE = new Memo<RenamedSave>();
@@ -44,10 +46,12 @@ export class Renamer {
     const old = holdsFile(to) ? files.find(to.path).current.content : undefined;
     // A link is no copy, but would change with the file if the save were refused.
     const isLinked = old !== undefined && !review && store.adopt(old, to, 'link');
-    if (old && !isLinked) keepOld(context, actor, to.path, () => store.keepAt(old, to));
+    if (old && !isLinked) keepOld(context, actor, to.path, old, to);
     const save = attempt.remember(SAVE, new RenamedSave(context, rename, old ?? keepSpecial(context, to), review));
     attempt.finally(() => {
-      if (isLinked && !save.isOver) store.discard(old);
+      // A large file that is saved again and again would be a copy each time.
+      if (isLinked && save.isOver) context.background(`packing ${to.path}`, store.compact(old.blob), false);
+      else if (isLinked) store.discard(old);
       save.answered();
     });
     save.run(rename);
@@ -81,10 +85,10 @@ export class Renamer {
 
   /** vim's first step: the old content goes to `f~`, and a new `f` follows. */
   private setAside({ actor, from, to, apply }: Rename, attempt: Attempt): void {
-    const { files, recorder, store } = this.context;
+    const { files, recorder } = this.context;
     const content = this.remover.admit(actor, from, true, attempt);
-    const backup = this.keepTarget(actor, to, attempt);
-    keepOld(this.context, actor, from.path, () => store.keepAt(content, from));
+    const backup = this.keepAt(actor, to, attempt, true);
+    keepOld(this.context, actor, from.path, content, from);
     this.remover.remove(actor, from, content, true, apply);
     from.file.isSetAside = true;
     if (backup) recorder.record(actor, 'unlink', to.path, { before: backup });
@@ -94,34 +98,53 @@ export class Renamer {
     this.context.removals.supersede(to.path, actor);
   }
 
-  /** Keeps whatever is at the target, for a rename that is no save of it. */
-  private keepTarget(actor: Actor, to: Place, attempt: Attempt): Content | undefined {
-    if (!holdsFile(to)) return keepSpecial(this.context, to);
-    const content = this.remover.admit(actor, to, false, attempt);
-    keepOld(this.context, actor, to.path, () => this.context.store.keepAt(content, to));
+  /** Keeps whatever is at a name that a rename takes or vacates, where that is no save of it. */
+  private keepAt(actor: Actor, place: Place, attempt: Attempt, isDestroyed: boolean): Content | undefined {
+    const { context } = this;
+    const { path, file, unguarded } = place;
+    const content = holdsFile(place)
+      ? this.remover.admit(actor, place, false, attempt)
+      : context.unguarded.contentAt(place);
+    const isWorthIt = (): boolean =>
+      place.versioned ||
+      (isDestroyed && file !== undefined && context.unguarded.isWorthKeeping(actor, { path, file, unguarded }));
+    if (content && isFile(content.mode) && isWorthIt()) keepOld(context, actor, path, content, place);
     return content;
+  }
+
+  /** Where a rename concerns no guarded path. */
+  private zoneOf({ actor, from, to }: Rename): UnguardedZone | undefined {
+    if (from.versioned || to.versioned) return undefined;
+    const zone = [from.unguarded, to.unguarded].find(hasContents);
+    return zone ?? (to.file && this.context.unguarded.zoneOfLoss(actor, to as Occupied));
   }
 
   /** A link or special file moves, or a file goes to a free path, which for its work is like a deletion. */
   private moveUnguarded(rename: Rename, attempt: Attempt): void {
-    const { files, recorder } = this.context;
+    const { files, recorder, unguarded, work } = this.context;
     const { actor, from, to, apply } = rename;
-    const before = this.keepTarget(actor, to, attempt);
-    const after = this.keepTarget(actor, from, attempt);
+    const before = this.keepAt(actor, to, attempt, true);
+    const after = this.keepAt(actor, from, attempt, false) ?? unguarded.contentAt({ ...from, unguarded: to.unguarded });
+    const [zone, wasWork] = [this.zoneOf(rename), from.versioned || work.has(from.path)];
     apply();
     if (!to.versioned) files.forget(to.path);
     if (!from.versioned) files.forget(from.path);
-    recordRename(this.context, rename, Object.assign(recorder.draft(actor, 'write', to.path), { before, after }));
-    this.nowHolds(actor, from, after, undefined);
+    recordRename(this.context, rename, Object.assign(recorder.draft(actor, 'write', to.path), { before, after, zone }));
+    this.nowHolds(actor, from, after, undefined, `moved the file with your uncommitted change to ${to.path}`);
     this.nowHolds(actor, to, before, after);
+    if (!after || !wasWork || to.versioned) return;
+    // With that mark it is kept even in a cache.
+    work.touched(actor.session, to.path, undefined, after);
+    unguarded.movedIn(from.file, after);
   }
 
-  exchange({ actor, from, to, apply }: Rename, attempt: Attempt): void {
-    const before = this.keepTarget(actor, to, attempt);
-    const after = this.keepTarget(actor, from, attempt);
+  exchange(rename: Rename, attempt: Attempt): void {
+    const { actor, from, to, apply } = rename;
+    const { files, recorder } = this.context;
+    const [before, after] = [to, from].map((place) => this.keepAt(actor, place, attempt, false) ?? folderIn(place));
     apply();
-    this.context.recorder.record(actor, 'exchange', from.path, { to: to.path, before, after });
-    for (const { path, versioned } of [from, to]) if (!versioned) this.context.files.forget(path);
+    recorder.record(actor, 'exchange', from.path, { to: to.path, before, after, zone: this.zoneOf(rename) });
+    for (const { path, versioned } of [from, to]) if (!versioned) files.forget(path);
     this.nowHolds(actor, from, after, before);
     this.nowHolds(actor, to, before, after);
   }
@@ -132,24 +155,34 @@ export class Renamer {
     { path, versioned }: Place,
     held: Content | undefined,
     holds: Content | undefined,
+    how?: string,
   ): void {
     const { files, work, tree, removals } = this.context;
     const { session } = actor;
     if (!versioned) return;
     const [wasFile, file] = [held && isFile(held.mode), holds && isFile(holds.mode) ? holds : undefined];
-    if (wasFile) tellOfDeletion(this.context, session, path);
+    if (held) tellOfDeletion(this.context, session, path, how);
     if (wasFile || file)
       files.learn(files.change(session, path, file, { stamp: shapeOf(tree.stat(path))?.stamp, work: 'open' }));
     if (!file && (holds || (held && !wasFile))) work.touched(session, path, held, holds);
     if (holds) removals.supersede(path, actor);
   }
 
-  /** `members` are the files and links below the folder, or `undefined` on free paths. */
-  renameFolder({ actor, from, to, apply }: Rename, members: readonly string[] | undefined): void {
-    const { recorder } = this.context;
-    if (members) recorder.requireRoomToList(actor, from.path, members);
-    this.moveFolder(actor, from.path, to.path, members ?? [], apply);
-    recorder.record(actor, 'rename', from.path, { to: to.path, members: members && [...members] });
+  /** `members` are the files and links below the folder, or `undefined` in caches and among dependencies. */
+  renameFolder(rename: Rename, members: readonly string[] | undefined): void {
+    const { context } = this;
+    const { actor, from, to, apply } = rename;
+    if (members) context.recorder.requireRoomToList(actor, from.path, members);
+    const isGuarded = from.versioned || to.versioned;
+    const work = (members ?? []).filter((name) => isGuarded || context.work.has(childPath(from.path, name)));
+    this.moveFolder(actor, from.path, to.path, work, apply);
+    const fields = { to: to.path, members: members && [...members], before: folderIn(to), zone: this.zoneOf(rename) };
+    context.recorder.record(actor, 'rename', from.path, fields);
+    if (!from.versioned || to.versioned) return;
+    for (const name of work) {
+      const [path, now] = [childPath(from.path, name), childPath(to.path, name)];
+      tellOfDeletion(context, actor.session, path, `moved the file with your uncommitted change to ${now}`, now);
+    }
   }
 
   /** Takes all that is known and under way along with a folder that `apply` renames. */

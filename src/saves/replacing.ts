@@ -3,7 +3,7 @@ import type { Version } from '../knowledge/file-record.js';
 import type { LedgerRecord, Operation } from '../ledger/record.js';
 import type { Refusal } from '../ledger/recorder.js';
 import { readStart } from '../linux/files.js';
-import { Errno, SystemError } from '../linux/libc.js';
+import { Errno } from '../linux/libc.js';
 import type { Actor } from '../sessions/callers.js';
 import { BINARY_PROBE_BYTES, isBinary } from '../text/binary.js';
 import type { SaveContext } from './context.js';
@@ -59,23 +59,6 @@ export function admitReplacement(
 export function reviewAfterRemoval(context: SaveContext, actor: Actor, path: string): Review | undefined {
   const review = Review.of(context, actor, path);
   return review?.foregone(() => false)?.kind === 'stands' ? undefined : review;
-}
-
-/** Runs a step that keeps the old content. If the state folder cannot take it, the change is refused. */
-export function keepOld(context: SaveContext, actor: Actor, path: string, keep: () => void): void {
-  const explained = (error: unknown): unknown => {
-    if (!(error instanceof SystemError)) return error;
-    const reason = `the old content cannot be kept (${error}), so it is not replaced`;
-    return context.recorder.stateFailure(actor, path, reason);
-  };
-  try {
-    keep();
-  } catch (error) {
-    if (error instanceof Wait) throw new Wait(error.until.catch((cause) => Promise.reject(explained(cause))));
-    // What its owner cannot read cannot be kept, and must still be deletable.
-    const unreadable = error instanceof SystemError && (error.errno === Errno.EACCES || error.errno === Errno.EBADF);
-    if (!unreadable) throw explained(error);
-  }
 }
 
 /** Waits for or finishes a save of the path. Another session's cannot be waited for by a rename or unlink. */

@@ -71,7 +71,7 @@ export class Review {
         detail,
       );
     if (unread.length > 0 && size > context.settings.limits.mergeMiB * MIB) return refused(TOO_LARGE);
-    if (!context.store.fits(size)) return STANDS;
+    if (!context.store.isModest(size)) return STANDS;
     const differs = file.versions.find(({ tick }) => tick === newest)?.content?.size !== size;
     return unread.length > 0 && differs && isBinary() ? refused(BINARY) : undefined;
   }
@@ -95,7 +95,7 @@ export class Review {
       return refusedWhole('torn', [tornBy]);
     const isFresh = isCertain && file.changesByOthers(session.name, memory.bases[0] ?? 0).length === 0;
     if (isFresh && !this.openedEmpty) return { kind: 'stands', isDerived: true };
-    if (!context.store.fits(offer.content.size) && memory.read >= (file.lastPresent?.tick ?? 0)) return STANDS;
+    if (!context.store.isModest(offer.content.size) && memory.read >= (file.lastPresent?.tick ?? 0)) return STANDS;
 
     const { evidence, versions } = this.brief(origin);
     const verdict = await context.comparer.judge({

@@ -14,6 +14,7 @@ import type { Holder, Queue } from './queue.js';
 import type { PendingRemovals } from './removals.js';
 import type { Review } from './review.js';
 import type { OpenFile, TreeFile } from './tree-file.js';
+import type { UnguardedFiles } from './unguarded.js';
 import { describeMerge } from './verdict-text.js';
 
 /**
@@ -30,6 +31,7 @@ export interface InFlight extends SaveContext {
   readonly removals: PendingRemovals;
   readonly deferred: DeferredAppends;
   readonly queue: Queue;
+  readonly unguarded: UnguardedFiles;
   /** Calls back where RELEASE has not followed a close. */
   readonly awaitingRelease: Grace<{ stillOpen(): void }>;
 }
@@ -47,7 +49,7 @@ export abstract class Save implements Holder {
     protected readonly actor: Actor,
     public path: string,
     /** What it replaces, which has been kept. */
-    protected readonly old: Content | undefined,
+    readonly old: Content | undefined,
     /** Absent where it stands whatever it holds. */
     protected readonly review: Review | undefined,
   ) {

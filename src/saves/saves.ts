@@ -14,13 +14,13 @@ import type { PathTable } from './path-table.js';
 import { Queue } from './queue.js';
 import { Reads } from './reading.js';
 import { PendingRemovals } from './removals.js';
-import { keepSpecial, Remover } from './removing.js';
+import { Remover } from './removing.js';
 import { Renamer } from './renaming.js';
-import { beingSaved, keepOld } from './replacing.js';
+import { beingSaved } from './replacing.js';
 import type { InFlight, Save } from './save.js';
-import { INLINE_COPY_BYTES } from './store.js';
 import { RELEASE } from './time-limits.js';
 import type { Occupied, OpenFile, TreeFile } from './tree-file.js';
+import { hasContents, UnguardedFiles } from './unguarded.js';
 import { VanishedFiles } from './vanished.js';
 import { WrittenSave } from './written-save.js';
 
@@ -47,6 +47,7 @@ export class Saves {
       ...given,
       saves,
       deferred,
+      unguarded: new UnguardedFiles(given),
       removals: new PendingRemovals(given, deferred),
       queue: new Queue(settings, clock, files, owners, saves),
       awaitingRelease: new Grace(clock, RELEASE, (save) => save.stillOpen()),
@@ -89,32 +90,37 @@ export class Saves {
 
   /** A name was made by `link`, `symlink` or `mknod`. */
   named(actor: Actor, op: Operation, place: Occupied, source?: string): void {
-    const { files, recorder, store, work, removals, deferred } = this.context;
-    const { path, file } = place;
-    const content = place.versioned && isFile(file.mode) ? store.newContent(file) : undefined;
-    const after = content ?? keepSpecial(this.context, place);
+    const { files, recorder, store, work, removals, deferred, unguarded } = this.context;
+    const { path, file, versioned } = place;
+    const content = versioned && isFile(file.mode) ? store.newContent(file) : undefined;
+    const after = content ?? unguarded.contentAt(place);
+    const zone = hasContents(place.unguarded) ? place.unguarded : undefined;
+    if (place.unguarded === 'dependency') unguarded.built(actor, place);
     if (content) files.learnAhead(files.change(actor.session, path, content, { stamp: file.stamp, work: 'guarded' }));
-    recorder.record(actor, op, source ?? path, { to: source === undefined ? undefined : path, after });
-    if (after && !content) work.touched(actor.session, path, undefined, after);
+    recorder.record(actor, op, source ?? path, { to: source === undefined ? undefined : path, after, zone });
+    if (after && !content && versioned) work.touched(actor.session, path, undefined, after);
     deferred.abandon(path, `${actor.session.name} put a link or special file in its place`);
     removals.end(path);
-    // A change through the other name would not keep this one's content.
-    if (content && file.size <= INLINE_COPY_BYTES)
-      keepOld(this.context, actor, path, () => store.keepAt(content, place));
   }
 
   /** Mode, owner, times or extended attributes have changed. During the session's own save, that is part of the save. */
-  attributesChanged(actor: Actor, op: Operation, path: string, file: TreeFile, oldMode: number | undefined): void {
-    const { files, recorder, work, saves } = this.context;
+  attributesChanged(actor: Actor, op: Operation, place: Omit<Occupied, 'folder' | 'name'>, oldMode: number): void {
+    const { files, recorder, work, saves, unguarded } = this.context;
+    const { path, file, versioned } = place;
     if (saves.get(path)?.session === actor.session.name) return;
-    if (op === 'utimes') files.restamp(path, file);
-    let contents: { before: Content | undefined; after: Content | undefined } | undefined;
-    if (oldMode !== undefined && oldMode !== file.mode) {
-      const after = files.at(path, file).current.content;
-      contents = { before: after && { ...after, mode: oldMode }, after };
-      work.touched(actor.session, path, contents.before, after);
+    if (op === 'utimes') {
+      files.restamp(path, file);
+      unguarded.changed(file);
     }
-    recorder.record(actor, op, path, contents);
+    const zone = hasContents(place.unguarded) ? place.unguarded : undefined;
+    let after: Content | undefined;
+    if (oldMode !== file.mode && (versioned || zone)) {
+      if (!isFile(file.mode)) after = { blob: 0, size: 0, mode: file.mode };
+      else after = versioned ? files.at(path, file).current.content : unguarded.contentOf(place);
+    }
+    const before = after && { ...after, mode: oldMode };
+    if (after && versioned && isFile(file.mode)) work.touched(actor.session, path, before, after);
+    recorder.record(actor, op, path, { before, after, zone });
   }
 
   get anyUnderWay(): boolean {

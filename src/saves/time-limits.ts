@@ -18,6 +18,10 @@ export const ENDING = 0.15;
 export const GAP = 1;
 /** If RELEASE has not followed a close by then, the writer still has the file open. */
 export const RELEASE = 0.015;
+/** Work is kept once it has been left alone this long, which with the looking is within half a second. */
+export const QUIET = 0.4;
+/** Copying the files of a session that is writing many would slow it down, so that waits for it, for at most this long. */
+export const BURST = 5;
 /** Judging every write of a line-by-line writer is quadratic. Past this much time, only growth by a quarter is judged. */
 export const JUDGING_BUDGET = 2;
 /** Searching a long text for lost lines takes a processor, so the command that saved it gets this long to end first. */

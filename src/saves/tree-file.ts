@@ -1,8 +1,9 @@
 import type { Content } from '../common/content.js';
 import type { Attempt } from '../common/wait.js';
 import type { Version } from '../knowledge/file-record.js';
+import type { UnguardedZone } from '../ledger/record.js';
 import { O_ACCMODE, O_RDONLY, O_RDWR, O_TRUNC } from '../linux/files.js';
-import type { Stat } from '../linux/stat.js';
+import { isFolder, type Stat } from '../linux/stat.js';
 import type { Actor, CallingProcess } from '../sessions/callers.js';
 
 // What passes between this folder and the overlay.
@@ -103,6 +104,12 @@ export interface Place {
   readonly file: TreeFile | undefined;
   /** Whether its contents are kept and guarded, which they are not on free paths. */
   readonly versioned: boolean;
+  readonly unguarded?: UnguardedZone | undefined;
+}
+
+/** The mode of the folder that is there, as a record has it. */
+export function folderIn({ file }: Pick<Place, 'file'>): Content | undefined {
+  return file && isFolder(file.mode) ? { blob: 0, size: 0, mode: file.mode } : undefined;
 }
 
 export type Occupied = Place & { readonly file: TreeFile };
@@ -111,6 +118,7 @@ export type Occupied = Place & { readonly file: TreeFile };
 export interface TreeAccess {
   stat(path: string): Stat | undefined;
   read(path: string, limit: number): Buffer | undefined;
+  place(path: string): Place;
   /** Puts a kept content at the path, in one step. */
   put(path: string, content: Content): void;
   /** Lends a handle on the file at the path. */

@@ -101,7 +101,7 @@ export class WrittenSave extends Save {
   stillOpen(): void {
     this.dropClose();
     if (this.phase === 'closed') this.phase = 'open';
-    this.context.recorder.note({ opened: { record: this.record } });
+    this.context.recorder.noteOpen({ record: this.record });
   }
 
   /** Puts it in the ledger as it stands. */
@@ -256,7 +256,7 @@ export class WrittenSave extends Save {
       }
       const { reason, notices } = describeMerge(verdict, this.session, this.path);
       const merged = { ...record, outcome: 'merged' as const, reason, submitted, after };
-      recorder.note({ opened: { record: merged, closed: { fact: this.factOf(after, verdict), notices } } });
+      recorder.noteOpen({ record: merged, closed: { fact: this.factOf(after, verdict), notices } });
     } else {
       record.after = this.offered();
       recorder.write(record, { fact: this.factOf(record.after, verdict) });

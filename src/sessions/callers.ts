@@ -20,6 +20,8 @@ export class CallingProcess {
   name = '';
   /** The file that it last opened to read. */
   lastRead: string | undefined;
+  /** Whether the daemon has started it, or one of its ancestors. Such a process must never wait for the daemon's own work. */
+  isDaemons = false;
   private nameSeen = 0;
   private nameLasts = NAME_SECONDS;
 
@@ -82,6 +84,7 @@ export class Callers {
   /** Processes with a foreign stamp that descend from none of our sessions. */
   private readonly strangers = new WeakSet<CallingProcess>();
   private sweeper: Timer | undefined;
+  private ownJobs = 0;
 
   constructor(
     private readonly registry: Registry,
@@ -106,9 +109,20 @@ export class Callers {
     if (known && time - known.lastSeen < PROCESS_CACHE_SECONDS) return known.touch(time);
     const { pid, parent } = this.table.originOf(tid) ?? { pid: tid, parent: 0 };
     const found = pid === tid ? new CallingProcess(pid, parent, time, this.table).touch(time) : this.processOf(pid);
+    if (this.ownJobs > 0 && pid === tid) found.isDaemons = [...this.table.ancestorsOf(pid)].includes(process.pid);
     this.processes.set(tid, found);
     this.sweeper ??= this.clock.after(PROCESS_CACHE_SECONDS, () => this.sweepProcesses());
     return found;
+  }
+
+  /** Runs a job whose processes may come through the mount: git starts filters, and those start git. */
+  async duringOwnJob<T>(job: () => Promise<T>): Promise<T> {
+    this.ownJobs++;
+    try {
+      return await job();
+    } finally {
+      this.ownJobs--;
+    }
   }
 
   guests(): Set<Session> {

@@ -87,7 +87,8 @@ export class Notices {
       .flatMap((inbox) => inbox?.notices ?? [])
       .filter((notice) => isWithin(notice.path, path))
       .sort((a, b) => a.id - b.id)
-      .slice(-SHOWN);
+      .slice(-SHOWN)
+      .map(this.dated);
   }
 
   /** The caller's own that this has not returned before. */
@@ -97,10 +98,13 @@ export class Notices {
     const fresh = inbox.notices.filter((notice) => notice.id > inbox.seen);
     inbox.seen = this.lastId;
     if (fresh.length > 0) this.journal({ heard: caller.name });
-    return fresh.slice(-SHOWN);
+    return fresh.slice(-SHOWN).map(this.dated);
   }
 
   ofThisLife(session: Session): Notice[] {
-    return this.inboxes.get(session.name)?.notices.filter((notice) => notice.time >= session.start) ?? [];
+    const { notices = [] } = this.inboxes.get(session.name) ?? {};
+    return notices.filter((notice) => notice.time >= session.start).map(this.dated);
   }
+
+  private readonly dated = (notice: Notice): Notice => ({ ...notice, time: notice.time + this.clock.skew() });
 }

@@ -192,7 +192,7 @@ function applySpec(session: Session, spec: SessionSpec, { config }: Settings): v
   const write = [...(role?.write ?? []), ...(spec.write ?? [])];
   const mayClaim = [...(role?.mayClaim ?? []), ...(spec.mayClaim ?? [])];
   session.role = spec.role;
-  if (spec.savesWhatItReads) session.traits = { ...session.traits, savesWhatItReads: true };
+  if (spec.restores) session.traits = { ...session.traits, savesWhatItReads: true, destroysNothing: true };
   session.readOnly = Boolean(spec.readOnly || role?.readOnly);
   if (session.readOnly && write.length + mayClaim.length > 0) {
     throw usageError('a read-only session cannot have a write set or claim paths');

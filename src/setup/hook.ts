@@ -1,4 +1,5 @@
 import { readFileSync } from 'node:fs';
+import { Unanswered } from '../client/answering.js';
 import { ask } from '../client/control.js';
 import { findMount, type Tree } from '../client/tree.js';
 import { messageOf, usageError } from '../common/errors.js';
@@ -38,7 +39,8 @@ function readInput(): HookInput {
 function mountAt(folder: string | undefined): Tree | undefined {
   try {
     return findMount(folder);
-  } catch {
+  } catch (error) {
+    if (error instanceof Unanswered) throw error;
     // The agent may have removed the folder that it stood in.
     return undefined;
   }

@@ -145,9 +145,41 @@ test.each([
     await sed(b, 'f', 'one', 'by b');
     await sed(a, 'f', 'by b', 'by a');
     await world.sleep(seconds);
-    expect(world.notices).toHaveLength(count);
+    expect(world.notices.filter(({ session }) => session === 'b')).toHaveLength(count);
   }),
 );
+
+describe('work is kept', () => {
+  const isKept = ({ daemon: { fence } }, path) => fence.store.has(fence.files.find(path).current.content);
+
+  test.each([
+    [0.3, false],
+    [0.5, true],
+  ])('%f s after its last change: %s', (seconds, kept) =>
+    pair({}, async (world, a) => {
+      await STYLES.redirect(a, 'f', 'one\n');
+      await world.sleep(0.2);
+      await tools.append(a, 'f', 'two\n');
+      await world.sleep(seconds);
+      expect(isKept(world, 'f')).toBe(kept);
+    }),
+  );
+
+  test.each([
+    [3, false],
+    [6, true],
+  ])('%f s into a burst of new files: %s, and another session’s at once', (seconds, kept) =>
+    pair({}, async (world, a, b) => {
+      world.latency = () => 1e-5;
+      await STYLES.redirect(b, 'own', 'one\n');
+      for (let n = 0, end = world.clock.time + seconds; world.clock.time < end; n++) {
+        await STYLES.redirect(a, `f${n}`, 'one\n');
+        if (n > 120) await world.sleep(0.1);
+      }
+      expect([isKept(world, 'f0'), isKept(world, 'own')]).toEqual([kept, true]);
+    }),
+  );
+});
 
 test('judging the writes of a line-by-line saver takes about 2 s, and then only as the save grows', () => {
   const long = Array.from({ length: 1000 }, (_, n) => `line ${n}\n`).join('');

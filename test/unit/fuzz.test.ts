@@ -47,6 +47,15 @@ function dispatcherWith(handler) {
 }
 
 describe('the wire', () => {
+  test('a cleanup that fails is logged, and the others run', () => {
+    const ran = [];
+    const { send, failures } = dispatcherWith((call) => {
+      for (const n of [1, 2, 3]) call.finally(() => (n < 3 ? JSON.parse('') : ran.push(n)));
+    });
+    expect(send(OPERATIONS.flush.opcode, Buffer.alloc(24))).toMatchObject([{ error: 0 }]);
+    expect([ran, failures]).toEqual([[3], Array(2).fill('cleaning up after flush')]);
+  });
+
   test('any request gets exactly one well-formed reply, or none where none is due', () => {
     const { send, failures } = dispatcherWith(() => {
       throw new SystemError(Errno.ENOENT);

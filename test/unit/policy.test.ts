@@ -59,17 +59,31 @@ describe('write rights', () => {
   test.each([
     ['d/f.tmp.12.ab', true],
     ['d/.f.swp', true],
-    ['d/sedAb12Cd', true],
-    ['d/tmpa1_b2c3d', true],
-    ['d/tmp.Ab12Cd34Ef', true],
     ['d/g~', false],
-    ['e/sedAb12Cd', false],
     ['d/f.bak', false],
   ])('%s as a scratch name for d/f', (path, allowed) => {
-    expect(mayUseAsScratch(named('s', ['d/f']), path, 'sh', world)).toBe(allowed);
+    expect(mayUseAsScratch(named('s', ['d/f']), path, { program: 'sh', mode: 0o644 }, world)).toBe(allowed);
   });
 
   test.each([
+    ['d/sedAb12Cd', 'sed', true],
+    ['e/sedAb12Cd', 'sed', false],
+    ['d/sediments', 'claude', false],
+    ['d/tmpa1_b2c3d', 'black', true],
+    ['d/tmp_results', 'bash', false],
+    ['d/tmp.Ab12Cd34Ef', 'mktemp', true],
+    ['d/tmp.properties', 'node', false],
+    ['d/CuAb12Cd', 'ln', true],
+    ['d/Customer', 'node', false],
+    ['d/f.oAb12Cd', 'patch', true],
+    ['d/f.release', 'bash', false],
+    ['d/.f.Ab12Cd', 'rsync', true],
+    ['d/.f.secret', 'cp', false],
+    ['d/f.3735928559', 'npm install', true],
+    ['d/f.3735928559', 'mv', false],
+    ['d/f.20270101', 'node', false],
+    ['d/4913', 'vim.basic', true],
+    ['d/4913', 'touch', false],
     ['d/stAb12Cd', 'ar', true],
     ['d/stAb12Cd', 'x86_64-linux-gn', true],
     ['d/ziAb12Cd', 'zip', true],
@@ -77,7 +91,7 @@ describe('write rights', () => {
     ['d/stripped', 'strip', false],
     ['d/stAb12Cd', 'tar', false],
   ])('%s as a scratch name of %s', (path, program, allowed) => {
-    expect(mayUseAsScratch(named('s', ['d/f']), path, program, world)).toBe(allowed);
+    expect(mayUseAsScratch(named('s', ['d/f']), path, { program, mode: 0o600 }, world)).toBe(allowed);
   });
 });
 

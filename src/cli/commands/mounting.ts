@@ -1,4 +1,5 @@
 import { type Command, Option } from 'commander';
+import { Unanswered } from '../../client/answering.js';
 import { type Mounted, mountTree, unmountTree } from '../../client/lifecycle.js';
 import { findMount, findTree, kernelOptionsOf, resolveFolder } from '../../client/tree.js';
 import { Exit, messageOf, UserError } from '../../common/errors.js';
@@ -18,7 +19,7 @@ export function register(program: Command): void {
     .action(mount);
 
   defineReport(program, 'unmount [dir]', 'make the tree an ordinary folder again', 'writefence unmount')
-    .option('--force', 'unmount even while sessions live')
+    .option('--force', 'unmount even while sessions live, and end a daemon that does not answer')
     .action(unmount);
 
   addSessionOptions(
@@ -62,11 +63,21 @@ function warnOf(mounted: Mounted): void {
 }
 
 async function unmount(dir: string | undefined, options: Json & { force?: boolean }, command: Command): Promise<void> {
-  const tree = await findTree(namedFolder(dir, command));
-  if (tree.mount === 'unmounted') throw new UserError(`${tree.root} is not mounted`);
-  await unmountTree(tree, options.force ?? false);
-  warn(`unmounted ${tree.root}. A shell that stands in it needs \`cd .\``);
-  report(options, { root: tree.root }, () => []);
+  const { force = false } = options;
+  const unmountAt = async (folder: string | undefined): Promise<string> => {
+    const tree = await findTree(folder);
+    if (tree.mount === 'unmounted') throw new UserError(`${tree.root} is not mounted`);
+    await unmountTree(tree, force);
+    return tree.root;
+  };
+  const root = await unmountAt(namedFolder(dir, command)).catch(async (error) => {
+    if (!force || !(error instanceof Unanswered)) throw error;
+    const { mount } = error;
+    await (await import('../../client/ending.js')).reviveOrKill(mount);
+    return kernelOptionsOf(mount.root) ? unmountAt(mount.root) : mount.root;
+  });
+  warn(`unmounted ${root}. A shell that stands in it needs \`cd .\``);
+  report(options, { root }, () => []);
 }
 
 async function run(argv: [string, ...string[]], options: SessionSpec, command: Command): Promise<void> {

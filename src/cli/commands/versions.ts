@@ -1,12 +1,11 @@
 import { isUtf8 } from 'node:buffer';
 import type { Command } from 'commander';
-import { ask } from '../../client/control.js';
-import { type Tree, treePath } from '../../client/tree.js';
+import { type Tree, treePath, treePaths } from '../../client/tree.js';
 import { Exit, UserError } from '../../common/errors.js';
 import { decodeName } from '../../common/names.js';
 import { plural, printable, someOf } from '../../common/text.js';
 import type { HistoryEntry, PathHistory } from '../../history/path-history.js';
-import type { UndoResult } from '../../history/undo.js';
+import type { UndoRequest, UndoResult } from '../../history/undo.js';
 import type { LedgerReader } from '../../ledger/reader.js';
 import { defineReport, treeOf } from '../define.js';
 import { rerunMounted } from '../momentary-mount.js';
@@ -48,13 +47,16 @@ export function register(program: Command): void {
   )
     .option('--dry-run', 'only say what would change')
     .option('--since-seq <seq>', 'only the changes after this ledger record', parseWholeNumber)
+    .option('--guarded-only', "leave build output, dependencies and nested repositories' git folders as they are")
     .action(undoSession);
 
-  defineReport(program, 'gc', 'hold the kept versions and old reads to their limits now', 'writefence gc').action(gc);
+  defineReport(program, 'gc', 'hold the kept versions and old reads to their limits now', 'writefence gc --purge .env')
+    .option('--purge <path...>', 'also forget all that these files, or those in these folders, have held')
+    .action(gc);
 }
 
-async function ledgerOf(tree: Tree): Promise<LedgerReader> {
-  return (await import('../../client/ledger.js')).openLedger(tree);
+async function ledgerOf(tree: Tree, keeps = false): Promise<LedgerReader> {
+  return (await import('../../client/ledger.js')).openLedger(tree, { keeps });
 }
 
 async function historyOf(tree: Tree, path: string): Promise<PathHistory> {
@@ -142,16 +144,21 @@ async function diff(session: string, paths: string[], options: Json, command: Co
 async function undoSession(
   session: string,
   paths: string[],
-  { dryRun = false, sinceSeq, ...options }: Json & { dryRun?: boolean; sinceSeq?: number },
+  {
+    dryRun = false,
+    sinceSeq,
+    guardedOnly,
+    ...options
+  }: Json & Pick<UndoRequest, 'dryRun' | 'sinceSeq' | 'guardedOnly'>,
   command: Command,
 ): Promise<void> {
   const tree = await treeOf(command);
   if (tree.mount === 'dead' || (tree.mount === 'unmounted' && !dryRun)) return onMomentaryMount(tree);
   const { undo } = await import('../../history/undo.js');
   const within = paths.map((path) => treePath(tree, path));
-  const result = undo(tree, await ledgerOf(tree), { session, paths: within, sinceSeq, dryRun });
+  const result = undo(tree, await ledgerOf(tree, true), { session, paths: within, sinceSeq, dryRun, guardedOnly });
   report(options, { ...result, dryRun }, describeSteps);
-  const { conflicts, changes, undoneBy } = result;
+  const { conflicts, changes, undoneBy, missing, left } = result;
   if (conflicts.length > 0) {
     const lines = conflicts.map(({ path, reason, sessions }) =>
       printable(`${path}: ${reason}${sessions.length > 0 ? ` (changed by ${someOf(sessions)})` : ''}`),
@@ -160,18 +167,33 @@ async function undoSession(
     const message = [`cannot undo ${session}, so nothing was changed`, ...lines, next].join('\n');
     throw new UserError(message, conflicts.every(({ notKept }) => notKept) ? Exit.failure : Exit.conflict);
   }
-  if (changes.length === 0) warn(`nothing of ${session} is left to undo`);
-  else warn(undoneBy ? `undid ${session}. To take that back: writefence undo ${undoneBy}` : 'nothing was changed');
+  if (left.length > 0) warn(`what ${session} wrote in these caches and dependency folders stays: ${someOf(left, 10)}`);
+  const part = missing.length > 0 ? 'the rest of ' : '';
+  if (undoneBy) warn(`undid ${part}${session}. To take that back: writefence undo ${undoneBy}`);
+  else if (changes.length > 0) warn('nothing was changed');
+  else if (missing.length === 0) warn(`nothing of ${session} is left to undo`);
+  if (missing.length > 0)
+    throw new UserError(
+      `these cannot be put back: ${someOf(
+        missing.map(({ path }) => path),
+        10,
+      )}`,
+    );
 }
 
-function describeSteps({ changes }: UndoResult): string[] {
-  return changes.map(({ action, path, to }) => `${action.padEnd(8)}  ${path}${to === undefined ? '' : ` -> ${to}`}`);
+function describeSteps({ changes, missing }: UndoResult): string[] {
+  return [
+    ...changes.map(({ action, path, to }) => `${action.padEnd(8)}  ${path}${to === undefined ? '' : ` -> ${to}`}`),
+    ...missing.map(({ path, reason }) => `missing   ${path}: ${reason}`),
+  ];
 }
 
-async function gc(options: Json, command: Command): Promise<void> {
+async function gc({ purge, ...options }: Json & { purge?: string[] }, command: Command): Promise<void> {
   const tree = await treeOf(command);
-  if (tree.mount !== 'mounted') return onMomentaryMount(tree);
-  report(options, ask(tree.root, 'gc', {}), ({ removedVersions, removedBytes, removedReads, keptBytes }) => [
+  if (tree.mount === 'dead') return onMomentaryMount(tree);
+  const { collectGarbage } = await import('../../history/gc.js');
+  const collected = await collectGarbage(tree, purge && treePaths(tree, purge));
+  report(options, collected, ({ removedVersions, removedBytes, removedReads, keptBytes }) => [
     `removed ${plural(removedVersions, 'version')} (${plural(removedBytes, 'byte')}) and ${plural(removedReads, 'read')}`,
     `keeping ${plural(keptBytes, 'byte')}`,
   ]);

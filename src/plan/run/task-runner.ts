@@ -78,7 +78,10 @@ export class TaskRunner {
     const records = this.records({ session, afterSeq: sinceSeq, changesOnly: true });
     if (records.every(({ outcome }) => outcome === 'refused')) return true;
     const log = this.folder.fileOf(id, 'log');
-    const code = await runCli(['undo', `--since-seq=${sinceSeq}`, '--', session], { cwd: this.tree.cwd, log });
+    const code = await runCli(['undo', '--guarded-only', `--since-seq=${sinceSeq}`, '--', session], {
+      cwd: this.tree.cwd,
+      log,
+    });
     if (code !== 0) this.controls.warn(`${id} could not be rolled back. The reason is in ${log}`);
     return code === 0;
   }

@@ -1,0 +1,24 @@
+import { readFileSync } from 'node:fs';
+import { createRequire } from 'node:module';
+
+/** In `mountinfo`: the connection's number, the mount point, and the daemon's process id. */
+const OUR_MOUNT = /^\d+ \d+ 0:(\d+) \S+ (\S+) .* - fuse\.writefence writefence:(\d+) /gm;
+
+export interface Mount {
+  readonly connection: string;
+  readonly root: string;
+  readonly pid: number;
+}
+
+/** All of writefence's, found without touching any. */
+export function listMounts(): Mount[] {
+  return Array.from(readFileSync('/proc/self/mountinfo', 'utf8').matchAll(OUR_MOUNT), (match) => {
+    const [, connection = '', escaped = '', pid] = match;
+    const root = escaped.replace(/\\(\d{3})/g, (_, octal) => String.fromCharCode(Number.parseInt(octal, 8)));
+    return { connection, root, pid: Number(pid) };
+  });
+}
+
+/** Loaded only when it is needed, because every command passes through the files that may need it. */
+export const childProcesses = (): typeof import('node:child_process') =>
+  createRequire(import.meta.url)('node:child_process');

@@ -1,0 +1,43 @@
+import { lstatSync, readFileSync, renameSync, writeFileSync } from 'node:fs';
+import type { StateFolder } from '../common/state-folder.js';
+
+// A state folder goes by its tree's path, and another tree may come to lie there, such as a fresh clone.
+
+export interface TreeIdentity {
+  readonly root: string | undefined;
+  readonly git?: string | undefined;
+  /** The records up to this one are of earlier trees. */
+  readonly afterSeq: number;
+}
+
+/** Inode numbers are used again, so they serve only where a filesystem has no birth times. */
+function birthOf(path: string): string | undefined {
+  const stat = lstatSync(path, { bigint: true, throwIfNoEntry: false });
+  return stat && String(stat.birthtimeNs || stat.ino);
+}
+
+/** `root` must not lead through a mount. */
+export function identityOf(root: string, afterSeq: number): TreeIdentity {
+  return { root: birthOf(`${root}/.`), git: birthOf(`${root}/.git`), afterSeq };
+}
+
+export function storedIdentity({ identity }: StateFolder): TreeIdentity | undefined {
+  try {
+    return JSON.parse(readFileSync(identity, 'utf8'));
+  } catch {
+    // Format 1 had none, and then the tree is taken to be the same.
+    return undefined;
+  }
+}
+
+export function storeIdentity({ identity: file }: StateFolder, identity: TreeIdentity): void {
+  writeFileSync(`${file}.new`, JSON.stringify(identity), { mode: 0o600 });
+  renameSync(`${file}.new`, file);
+}
+
+/** The identity of what is at `root` now, where the ledger ends at `lastSeq`. */
+export function currentIdentity(state: StateFolder, root: string, lastSeq: number): TreeIdentity {
+  const [stored, found] = [storedIdentity(state), identityOf(root, lastSeq)];
+  const isSame = !stored || (stored.root === found.root && (stored.git ?? found.git) === (found.git ?? stored.git));
+  return isSame ? { ...found, afterSeq: stored?.afterSeq ?? 0 } : found;
+}

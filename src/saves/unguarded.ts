@@ -1,0 +1,98 @@
+import type { Content } from '../common/content.js';
+import type { UnguardedZone } from '../ledger/record.js';
+import { readLink } from '../linux/files.js';
+import { isFifo, isFile, isSymlink } from '../linux/stat.js';
+import type { Actor } from '../sessions/callers.js';
+import type { Session } from '../sessions/session.js';
+import type { SaveContext } from './context.js';
+import type { Place, TreeFile } from './tree-file.js';
+
+interface Seen {
+  readonly content: Content;
+  readonly stamp: number;
+  /** The session that made all of it, where it lies. */
+  readonly builder: Session | undefined;
+}
+
+type Entry = Pick<Place, 'path' | 'unguarded'> & { readonly file: TreeFile };
+
+export const hasContents = (zone: UnguardedZone | undefined): boolean => zone === 'output' || zone === 'repository';
+
+/** The content of a symbolic link, kept, or that of a named pipe, which is empty. */
+export function keepSpecial({ store }: SaveContext, place: Place): Content | undefined {
+  const { folder, name, file, versioned, unguarded } = place;
+  if (!file || !(versioned || hasContents(unguarded))) return undefined;
+  if (isFifo(file.mode)) return store.newContent({ size: 0, mode: file.mode });
+  return isSymlink(file.mode) ? store.keepBytes(readLink(folder, name), file.mode) : undefined;
+}
+
+/**
+ * The files that nobody guards, and whose loss may still matter. What is known of one lasts as long as the kernel
+ * remembers it. After that it counts as found there, and so is kept.
+ */
+export class UnguardedFiles {
+  private readonly seen = new WeakMap<TreeFile, Seen>();
+
+  constructor(private readonly context: SaveContext) {}
+
+  contentOf({ path, file }: Omit<Entry, 'unguarded'>): Content {
+    const { content } = this.find(file) ?? this.found(path, file);
+    return content.mode === file.mode ? content : { ...content, mode: file.mode };
+  }
+
+  /** What is at the place, where that goes on record. */
+  contentAt(place: Place): Content | undefined {
+    const { path, file, unguarded } = place;
+    if (file && isFile(file.mode)) return hasContents(unguarded) ? this.contentOf({ path, file }) : undefined;
+    return keepSpecial(this.context, place);
+  }
+
+  /** Build output can be made again. A person's may be the result of anything, so only its own terminal may drop it. */
+  isWorthKeeping({ session }: Actor, { path, file, unguarded }: Entry): boolean {
+    if (unguarded !== 'output') return unguarded === 'repository';
+    const builder = this.find(file)?.builder;
+    if (!builder || session.traits.destroysNothing || (builder.traits.isUser && builder !== session)) return true;
+    return this.context.isDeclaredOutput(path);
+  }
+
+  /** For the record of a change that destroys what the file holds. */
+  zoneOfLoss({ session }: Actor, { file, unguarded }: Entry): UnguardedZone | undefined {
+    return unguarded === 'dependency' && this.seen.get(file)?.builder?.name === session.name ? undefined : unguarded;
+  }
+
+  /** The actor has made all that the file holds. */
+  built({ session }: Actor, { path, file, unguarded }: Entry): Content {
+    const isOriginal =
+      unguarded === 'output' && (session.traits.destroysNothing || this.context.isDeclaredOutput(path));
+    const content = this.context.store.newContent(file);
+    this.seen.set(file, { content, stamp: file.stamp, builder: isOriginal ? undefined : session });
+    return content;
+  }
+
+  /** The daemon has changed the file. Without a `blob` its bytes are as they were, or have only been added to. */
+  changed(file: TreeFile, blob?: number): Content | undefined {
+    const seen = this.seen.get(file);
+    if (!seen) return undefined;
+    const content = { blob: blob ?? seen.content.blob, size: file.size, mode: file.mode };
+    this.seen.set(file, { content, stamp: file.stamp, builder: seen.builder });
+    return content;
+  }
+
+  /** The file has come from a guarded path. */
+  movedIn(file: TreeFile, content: Content): void {
+    this.seen.set(file, { content, stamp: file.stamp, builder: undefined });
+  }
+
+  private find(file: TreeFile): Seen | undefined {
+    const seen = this.seen.get(file);
+    return seen?.stamp === file.stamp && seen.content.size === file.size ? seen : undefined;
+  }
+
+  /** One that came with a guarded folder has its version in the knowledge. */
+  private found(path: string, file: TreeFile): Seen {
+    const { current, stamp } = this.context.files.find(path);
+    const known = stamp === file.stamp && current.content?.size === file.size ? current.content : undefined;
+    this.movedIn(file, known ?? this.context.store.newContent(file));
+    return this.seen.get(file) as Seen;
+  }
+}

@@ -1,0 +1,46 @@
+import { UserError } from '../common/errors.js';
+import type { Collected } from '../control/protocol.js';
+import type { CollectJob, CollectPlan, Removal } from '../ledger/collect.js';
+import { SystemError } from '../linux/libc.js';
+import { inSlices } from '../overlay/walk.js';
+import type { Redundancy } from './inventory.js';
+import type { VersionStore } from './store.js';
+
+type Planner = (job: Pick<CollectJob, 'compacts' | 'spareBytes'>) => Promise<CollectPlan> | CollectPlan;
+
+/** Has a collection planned, and carries it out. Changes go on meanwhile, so what they have relied on stays. One at a time. */
+export async function tidyStore(store: VersionStore, isPurge: boolean, planner: Planner): Promise<Collected> {
+  try {
+    store.used = new Set();
+    let plan = await planner({ compacts: !isPurge, spareBytes: store.spareBytes });
+    if ('equal' in plan) {
+      await compact(store, plan);
+      store.used = new Set();
+      plan = await planner({ compacts: false, spareBytes: store.spareBytes });
+    }
+    const { remove, ...collected } = plan as Removal;
+    const freeing: unknown[] = [];
+    let spared = 0;
+    await inSlices(remove, (blob) => (store.used?.has(blob) ? spared++ : freeing.push(store.discard({ blob }))));
+    await Promise.all([...freeing, store.packer.sweep()]);
+    if (isPurge && spared > 0) throw new UserError('the file is being changed, so some of it is still kept. Try again');
+    return { ...collected, removedVersions: remove.length - spared };
+  } finally {
+    store.used = undefined;
+  }
+}
+
+/** Saving space can wait where the disk is full, or a file has all the links that it can have. */
+async function compact(store: VersionStore, { equal, toPack }: Redundancy): Promise<void> {
+  const putOff = (error: unknown): void => {
+    if (!(error instanceof SystemError)) throw error;
+  };
+  await inSlices(equal, ({ blob, twin, size }) => {
+    try {
+      store.share(blob, twin, size);
+    } catch (error) {
+      putOff(error);
+    }
+  });
+  for (const blob of toPack) await store.compact(blob).catch(putOff);
+}
