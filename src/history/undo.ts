@@ -77,7 +77,7 @@ function unkeptFolders(
   const folders = new Map<string, boolean>();
   for (const { op, path, to = path, zone, before, after, outcome } of records) {
     const folder = outcome !== 'refused' && !before && !after && isAsked(to) && unkeptFolderOf(to);
-    if (folder && /^(?:write|append|unlink|rename|link|symlink)$/.test(op))
+    if (folder && folder !== to && /^(?:write|append|unlink|rename|link|symlink|mknod|mkdir|rmdir|chmod)$/.test(op))
       folders.set(folder, folders.get(folder) || zone === 'dependency');
   }
   return Array.from(folders, ([path, hasLost]) => ({ path, hasLost }));

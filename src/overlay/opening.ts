@@ -50,10 +50,13 @@ export function openingHandlers(overlay: Overlay): Opening {
     const keepsCache = node.cached && node.path !== undefined;
     const handle = handles.add(node, actor, flags, keepsCache ? -1 : nodes.open(node, O_RDONLY | O_NONBLOCK));
     if (read) saves.reads.note(handle, read.path, read.informs);
+    if (mustBypassCache(handle)) {
+      handle.reads = 'direct';
+      // Dropping the pages would wait for a write that holds one, and that itself waits for this reader.
+      return { handle: handle.id, flags: OpenFlag.noFlush | OpenFlag.directIo | OpenFlag.keepCache };
+    }
     node.cached = node.id === call.node;
-    if (mustBypassCache(handle)) handle.reads = 'direct';
-    const caching = (keepsCache ? OpenFlag.keepCache : 0) | (handle.reads === 'direct' ? OpenFlag.directIo : 0);
-    return { handle: handle.id, flags: OpenFlag.noFlush | caching };
+    return { handle: handle.id, flags: OpenFlag.noFlush | (keepsCache ? OpenFlag.keepCache : 0) };
   }
 
   function openToWrite(call: Call, node: Node, flags: number, mayWait: boolean): Opened | Promise<Opened> {

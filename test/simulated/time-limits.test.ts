@@ -157,7 +157,7 @@ describe('work is kept', () => {
     [0.5, true],
   ])('%f s after its last change: %s', (seconds, kept) =>
     pair({}, async (world, a) => {
-      await STYLES.redirect(a, 'f', 'one\n');
+      await STYLES.truncate(a, 'f', 'one\n');
       await world.sleep(0.2);
       await tools.append(a, 'f', 'two\n');
       await world.sleep(seconds);
@@ -171,9 +171,9 @@ describe('work is kept', () => {
   ])('%f s into a burst of new files: %s, and another session’s at once', (seconds, kept) =>
     pair({}, async (world, a, b) => {
       world.latency = () => 1e-5;
-      await STYLES.redirect(b, 'own', 'one\n');
+      await STYLES.truncate(b, 'own', 'one\n');
       for (let n = 0, end = world.clock.time + seconds; world.clock.time < end; n++) {
-        await STYLES.redirect(a, `f${n}`, 'one\n');
+        await STYLES.truncate(a, `f${n}`, 'one\n');
         if (n > 120) await world.sleep(0.1);
       }
       expect([isKept(world, 'f0'), isKept(world, 'own')]).toEqual([kept, true]);
