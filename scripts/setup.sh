@@ -11,7 +11,7 @@ cd "$(dirname "${BASH_SOURCE[0]}")/.."
 packages=(fuse3 git python3 make g++)
 case "${1:-run}" in
   run) ;;
-  tests) packages+=(attr bubblewrap chromium libfuse3-dev patch perl pkgconf procps rsync sqlite3 vim zip) ;;
+  tests) packages+=(attr bubblewrap chromium e2fsprogs faketime kmod libfuse3-dev patch perl pkgconf procps rsync sqlite3 vim zip) ;;
   *) echo 'usage: scripts/setup.sh [run|tests]' >&2 && exit 3 ;;
 esac
 

@@ -78,7 +78,9 @@ class Tracer {
       case 'chown':
       case 'utimes':
       case 'xattr':
-        this.touch(record);
+        // An access list or a new owner may change the mode.
+        if (before && after) this.edit(record, to, before, after);
+        else this.touch(record);
         break;
       case 'write':
       case 'append':

@@ -71,27 +71,23 @@ class TreeWriter {
     for (const [path, mode] of [...folderModes].reverse())
       if ((mode & OWNER_ALL) === OWNER_ALL && statInTree(this.root, path)?.isDirectory()) this.setMode(path, mode);
     const renames = renamesAmong(changes);
-    const arrived = new Map<string, FileState | undefined>();
+    /** What the paths hold once the old names are gone, where that is not their `current`. */
+    const held = new Map<string, FileState | undefined>();
     for (const { path, current, wanted, isAnotherFile } of files) {
-      if (wanted && !(isAnotherFile && current)) continue;
-      const to = renames.get(path)?.path;
-      if (to === undefined) this.change(path, current, undefined);
-      else {
-        this.rename(path, to, current);
-        arrived.set(to, current);
-      }
+      if (wanted && !isAnotherFile) continue;
+      const arrival = renames.get(path);
+      const moves = arrival && !(arrival.isAnotherFile && !sameState(current, arrival.wanted));
+      if (moves) this.rename(path, arrival.path, current);
+      else this.change(path, current, undefined);
+      if (moves) held.set(arrival.path, current);
+      else if (current) held.set(path, undefined);
     }
     for (const path of removedFolders) this.removeFolder(path);
     for (const path of createdFolders) this.makeFolders(path, folderModes.get(path));
     // Sources come last, so that a build takes them for newer than its output.
     const isOutput = ({ path }: FileChange): number => Number(defaultFreedom(path) !== undefined);
-    for (const { path, current, wanted, isAnotherFile } of files.toSorted((a, b) => isOutput(b) - isOutput(a))) {
-      const held = arrived.get(path);
-      if (!wanted) continue;
-      const parts = held && isAnotherFile && !sameState(held, wanted);
-      if (parts) this.change(path, held, undefined);
-      this.change(path, parts || (isAnotherFile && !held) ? undefined : (held ?? current), wanted);
-    }
+    for (const { path, current, wanted } of files.toSorted((a, b) => isOutput(b) - isOutput(a)))
+      if (wanted) this.change(path, held.has(path) ? held.get(path) : current, wanted);
     for (const [path, mode] of folderModes) this.setMode(path, mode);
   }
 

@@ -1,6 +1,6 @@
 import { childPath, isWithin, parentPath, pathBelow } from '../common/paths.js';
 import type { LedgerRecord } from '../ledger/record.js';
-import { nestedGitFolderOf } from '../policy/names.js';
+import { nestedGitFolderOf, unkeptFolderOf } from '../policy/names.js';
 import { entriesOf, isFolderMode, statInTree, walk } from './disk.js';
 import { fileAbove, staysAt } from './obstacles.js';
 import type { FileChange, TreeChanges } from './tree-writer.js';
@@ -31,7 +31,11 @@ export function reverseFolders(
     else if (op === 'mkdir')
       for (const made of nestedGitFolderOf(path) === path ? foldersIn(path) : [path]) past.set(made, false);
     else if (op === 'rename' && members && to !== undefined) {
+      const gitFolders = new Set(members.map((member) => nestedGitFolderOf(childPath(to, member))));
       for (const folder of foldersIn(to)) {
+        // A repository that git has made there since, as it may in a cache with no record, did not come along.
+        const gitFolder = nestedGitFolderOf(folder);
+        if (gitFolder && gitFolder !== to && !gitFolders.has(gitFolder) && !past.has(folder)) continue;
         past.set(folder === to ? path : childPath(path, pathBelow(to, folder)), pastOf(folder));
         past.set(folder, false);
       }
@@ -41,6 +45,8 @@ export function reverseFolders(
       if (now && now.mode === after?.mode) past.set(path, { mode: before.mode });
     }
   }
+  // Empty folders would only make a package look installed.
+  for (const [path, was] of past) if (was && (unkeptFolderOf(path) ?? path) !== path) past.delete(path);
   return past;
 }
 

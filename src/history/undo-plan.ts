@@ -1,5 +1,5 @@
 import type { LedgerRecord } from '../ledger/record.js';
-import { isInGitFolder, nestedGitFolderOf } from '../policy/names.js';
+import { isInGitFolder, nestedGitFolderOf, unkeptFolderOf } from '../policy/names.js';
 import type { Contents } from './contents.js';
 import { isFolderMode, sameState, statInTree } from './disk.js';
 import { type FileEvent, type Lineage, lineagesOf, namesIn } from './lineage.js';
@@ -124,26 +124,36 @@ class Planner {
     for (const { file, current, target, wanted } of reversals) {
       if (!wanted) continue;
       const obstacle = obstacleAt(this.root, target, changes);
+      if (obstacle !== undefined && current && unkeptFolderOf(target)) {
+        this.missing.push({ path: target, reason: `${obstacle} is in the way` });
+        continue;
+      }
       if (obstacle !== undefined)
         this.fail(file, target, new Inseparable(`${obstacle} is in the way`), current !== undefined);
       if (obstacle !== undefined && !current && this.isUnguarded(file)) continue;
       const from = current && target !== file.path ? file.path : undefined;
       const { current: occupant } = changes.get(target) ?? {};
-      changes.set(target, { path: target, current: occupant, wanted, from, isAnotherFile: this.isAnotherFile(file) });
+      // Where another file has come to the name, that is the one that would be written to.
+      const isShared = (!current || from !== undefined) && occupant && (statInTree(this.root, target)?.nlink ?? 1) > 1;
+      const isAnotherFile = isShared || this.isAnotherFile(file);
+      changes.set(target, { path: target, current: occupant, wanted, from, isAnotherFile });
     }
     return changes;
   }
 
   /** Whether the name may lead to a file that it did not have before, and that has other names. */
   private isAnotherFile(file: Lineage): boolean {
-    const relinks = ownEvents(file, this.session).some(({ record: { op } }) =>
-      /^(?:link|unlink|rename|exchange)$/.test(op),
+    const relinks = ownEvents(file, this.session).some(
+      ({ kind, record }) => kind === 'edit' && /^(?:link|unlink|rename)$/.test(record.op),
     );
     return relinks && (statInTree(this.root, file.path)?.nlink ?? 1) > 1;
   }
 
   private isUnguarded(file: Lineage): boolean {
-    return ownEvents(file, this.session).every(({ record }) => record.zone);
+    // A file that was renamed out of a cache has a record of that, and no other.
+    const isInCache = (event: FileEvent): boolean =>
+      event.record.op === 'rename' && namesIn(event).every(unkeptFolderOf);
+    return ownEvents(file, this.session).every((event) => event.record.zone || isInCache(event));
   }
 
   /** Taking back half of what a repository holds would wreck what others have done in it since. */

@@ -5,6 +5,7 @@ import type { LedgerReader } from '../ledger/reader.js';
 import type { LedgerRecord } from '../ledger/record.js';
 import { unkeptFolderOf } from '../policy/names.js';
 import { Contents } from './contents.js';
+import { isFolderMode } from './disk.js';
 import { requireRights, rewriteAsSession } from './rewrite.js';
 import { lastSeqOfEarlierTrees, ofEarlierTree } from './same-tree.js';
 import { requireSession, withinAny } from './selection.js';
@@ -76,7 +77,8 @@ function unkeptFolders(
   const isAsked = withinAny(paths);
   const folders = new Map<string, boolean>();
   for (const { op, path, to = path, zone, before, after, outcome } of records) {
-    const folder = outcome !== 'refused' && !before && !after && isAsked(to) && unkeptFolderOf(to);
+    const hasContent = [before, after].some((content) => content && !isFolderMode(content.mode));
+    const folder = outcome !== 'refused' && !hasContent && isAsked(to) && unkeptFolderOf(to);
     if (folder && folder !== to && /^(?:write|append|unlink|rename|link|symlink|mknod|mkdir|rmdir|chmod)$/.test(op))
       folders.set(folder, folders.get(folder) || zone === 'dependency');
   }

@@ -245,7 +245,7 @@ export function namingHandlers(overlay: Overlay): Naming {
       losingName(folder, name, found, false, () => sys.removeFolder(nodes.fdOf(folder), name));
       gate.applied(actor, mutation);
       const zone = hasContents(effect.unguarded) ? effect.unguarded : undefined;
-      const before = effect.zone === 'guarded' || zone ? folderIn({ file: found.node }) : undefined;
+      const before = folderIn({ file: found.node });
       if (isRecorded(effect)) recorder.record(actor, 'rmdir', effect.path, { before, zone });
     },
   };

@@ -113,10 +113,8 @@ export class Renamer {
   }
 
   /** Where a rename concerns no guarded path. */
-  private zoneOf({ actor, from, to }: Rename): UnguardedZone | undefined {
-    if (from.versioned || to.versioned) return undefined;
-    const zone = [from.unguarded, to.unguarded].find(hasContents);
-    return zone ?? (to.file && this.context.unguarded.zoneOfLoss(actor, to as Occupied));
+  private zoneOf({ from, to }: Rename): UnguardedZone | undefined {
+    return from.versioned || to.versioned ? undefined : [from.unguarded, to.unguarded].find(hasContents);
   }
 
   /** A link or special file moves, or a file goes to a free path, which for its work is like a deletion. */
@@ -126,7 +124,11 @@ export class Renamer {
     const before = this.keepAt(actor, to, attempt, true);
     const after = this.keepAt(actor, from, attempt, false) ?? unguarded.contentAt({ ...from, unguarded: to.unguarded });
     const [zone, wasWork] = [this.zoneOf(rename), from.versioned || work.has(from.path)];
+    const isUnkept = to.file && !to.versioned && !hasContents(to.unguarded);
+    const loss = isUnkept && unguarded.zoneOfLoss(actor, to as Occupied);
     apply();
+    // The rename's own record cannot say that something was replaced which has no content.
+    if (loss || (isUnkept && after)) recorder.record(actor, 'unlink', to.path, { zone: loss || undefined });
     if (!to.versioned) files.forget(to.path);
     if (!from.versioned) files.forget(from.path);
     recordRename(this.context, rename, Object.assign(recorder.draft(actor, 'write', to.path), { before, after, zone }));
@@ -176,6 +178,9 @@ export class Renamer {
     const isGuarded = from.versioned || to.versioned;
     const work = (members ?? []).filter((name) => isGuarded || context.work.has(childPath(from.path, name)));
     this.moveFolder(actor, from.path, to.path, work, apply);
+    for (const name of isGuarded ? [] : (members ?? []))
+      if (!context.work.has(childPath(to.path, name)))
+        for (const { path } of [from, to]) context.files.forget(childPath(path, name));
     const fields = { to: to.path, members: members && [...members], before: folderIn(to), zone: this.zoneOf(rename) };
     context.recorder.record(actor, 'rename', from.path, fields);
     if (!from.versioned || to.versioned) return;

@@ -3,7 +3,7 @@ import { Grace } from '../common/grace.js';
 import { type Attempt, Wait } from '../common/wait.js';
 import type { Operation } from '../ledger/record.js';
 import { O_ACCMODE, O_APPEND, O_EXCL, O_TRUNC, O_WRONLY } from '../linux/files.js';
-import { isFile } from '../linux/stat.js';
+import { isFile, isFolder } from '../linux/stat.js';
 import { isCopier } from '../policy/programs.js';
 import type { Actor, CallingProcess } from '../sessions/callers.js';
 import type { Session } from '../sessions/session.js';
@@ -114,7 +114,7 @@ export class Saves {
     }
     const zone = hasContents(place.unguarded) ? place.unguarded : undefined;
     let after: Content | undefined;
-    if (oldMode !== file.mode && (versioned || zone)) {
+    if (oldMode !== file.mode && (versioned || zone || isFolder(file.mode))) {
       if (!isFile(file.mode)) after = { blob: 0, size: 0, mode: file.mode };
       else after = versioned ? files.at(path, file).current.content : unguarded.contentOf(place);
     }

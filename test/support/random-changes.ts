@@ -39,7 +39,11 @@ export function randomChanges(random, count) {
     () => `mv -T ${folder()} ${folder()}`,
     () => `mv -T ${folder()} ${folder()}`,
     () => `mv -T ${folder()} ${pick(FOLDERS)}${pick(['a', 'sub', 'deep'])}`,
-    () => `cp -aT ${folder()} ${pick(FOLDERS)}copy`,
+    () =>
+      pick([
+        `rm -rf copy; cp -aT ${folder()} copy`,
+        `rm -rf out/copy; cp -aT ${pick(['src', 'lib', 'vendor'])} out/copy`,
+      ]),
     () => `git init -q --template= ${folder()}`,
     () => `(cd ${folder()} && [ -d .git ] && git commit -q --allow-empty -m ${text()})`,
     () =>
