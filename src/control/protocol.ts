@@ -146,8 +146,8 @@ export interface Operations {
   grant: { request: { session: string; patterns: string[] }; reply: SessionInfo };
   revoke: { request: { session: string; patterns: string[] }; reply: SessionInfo };
   label: { request: { text: string }; reply: SessionInfo };
-  /** Journals everything that is under way, for a reader of the ledger. With `keeps`, fresh work is kept first. */
-  flush: { request: { keeps?: boolean | undefined }; reply: { stateDir: string } };
+  /** Journals everything that is under way, for a reader of the ledger. For `toUndo`, the daemon's own work is done first. */
+  flush: { request: { toUndo?: boolean | undefined }; reply: { stateDir: string } };
   /** Also forgets all contents at or below the paths in `purge`. */
   gc: { request: { purge?: string[] | undefined }; reply: Collected };
   /** Replies first, then unmounts and exits. */

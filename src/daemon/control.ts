@@ -26,8 +26,8 @@ export function controlService(fence: Fence, shutDown: () => void): ControlServi
     ...rightsOperations(fence),
     ...inquiries(fence),
 
-    async flush(_, { keeps }) {
-      if (keeps) await fence.quietWork.keepAll();
+    async flush(_, { toUndo }) {
+      if (toUndo) await Promise.all([fence.quietWork.keepAll(), fence.repositories.catchUp()]);
       fence.recorder.flush();
       if (fence.recorder.hasRoom()) for (const handle of fence.handles.all()) handle.writer?.journalProgress();
       if (!existsSync(fence.foundations.state.ledger)) await fence.foundations.ledger.call('ingest', undefined);

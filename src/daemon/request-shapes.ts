@@ -47,7 +47,7 @@ const SHAPES: { [Name in OperationName]: Shape<Name> } = {
   grant: { session: 'text', patterns: 'texts' },
   revoke: { session: 'text', patterns: 'texts' },
   label: { text: 'text' },
-  flush: { keeps: 'flag?' },
+  flush: { toUndo: 'flag?' },
   gc: { purge: 'paths?' },
   unmount: { force: 'flag?' },
 };

@@ -293,6 +293,11 @@ export class GitGuard implements RepositoryGuard {
     for (const shared of this.shared.values()) await shared.tidy();
   }
 
+  async catchUp(): Promise<void> {
+    for (const shared of this.shared.values()) await shared.catchUp();
+    await this.context.showOwnWrites();
+  }
+
   async handOver(): Promise<void> {
     this.reap();
     for (const shared of this.shared.values()) await shared.handOver();

@@ -238,6 +238,15 @@ export class SharedRepository {
     if (this.turns.size === 0 && guests.base !== undefined) await guests.update(true);
   }
 
+  /** Does now what the daemon would soon do in the git folder. */
+  async catchUp(): Promise<void> {
+    if (!this.isGuarded || !this.context.tree.stat(this.repository.path('HEAD'))) return;
+    await this.aftermath;
+    this.guestUpdate?.cancel();
+    await this.updateGuests();
+    await this.tidy();
+  }
+
   /** Drops the areas that no live session has and that hold nothing. */
   async tidy(): Promise<void> {
     if (!this.isGuarded) return;

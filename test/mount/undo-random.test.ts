@@ -9,19 +9,18 @@ const FIRST_SEED = Number(process.env.WRITEFENCE_FIRST_SEED ?? 1);
 const SEEDS = Array.from({ length: Number(process.env.WRITEFENCE_UNDO_SEEDS ?? 20) }, (_, n) => FIRST_SEED + n);
 
 /** The mode and content of everything below the folder, by path. */
-function entriesIn(top, folder = '', entries = new Map()) {
+function entriesIn(top, { inGit = true } = {}, folder = '', entries = new Map()) {
   for (const name of readdirSync(`${top}/${folder}`)) {
     const [path, file] = [folder + name, `${top}/${folder}${name}`];
     const stat = lstatSync(file);
     const content = stat.isFile() ? readFileSync(file) : stat.isSymbolicLink() ? readlinkSync(file) : '';
     entries.set(path, `${stat.mode.toString(8)} ${createHash('sha1').update(content).digest('hex')}`);
-    if (stat.isDirectory()) entriesIn(top, `${path}/`, entries);
+    if (stat.isDirectory() && (inGit || name !== '.git')) entriesIn(top, { inGit }, `${path}/`, entries);
   }
   return entries;
 }
 
 const differing = (a, b) => [...new Set([...a.keys(), ...b.keys()])].filter((path) => a.get(path) !== b.get(path));
-const isInGit = (path) => path.includes('/.git/');
 const isInCache = (path) => /(?:^|\/)(?:node_modules|\.cache)\//.test(path);
 
 test(
@@ -41,8 +40,11 @@ test(
       const fault = (what) => faults.push(`seed ${seed}: ${what}\n${script}`);
       await tree.sh(`cd ../plain/${seed}; ${script}`);
       const run = await tree.run(['--name', `s${seed}`], `cd ${seed}; exec 2>/dev/null; ${script}`);
-      const unlike = differing(entriesIn(`${tree.base}/plain/${seed}`), entriesIn(tree.path(`${seed}`)));
-      if (run.stderr || !unlike.every(isInGit)) fault(`unlike a plain disk in ${unlike}: ${run.stderr}`);
+      const [plain, mounted] = ['plain', 'tree'].map((top) =>
+        entriesIn(`${tree.base}/${top}/${seed}`, { inGit: false }),
+      );
+      const unlike = differing(plain, mounted);
+      if (run.stderr || unlike.length > 0) fault(`unlike a plain disk in ${unlike}: ${run.stderr}`);
 
       const { code, stdout, stderr } = await tree.cli('undo', `s${seed}`, '--json');
       const { missing = [], conflicts = [], left = [] } = JSON.parse(stdout || '{}');

@@ -55,8 +55,8 @@ export function register(program: Command): void {
     .action(gc);
 }
 
-async function ledgerOf(tree: Tree, keeps = false): Promise<LedgerReader> {
-  return (await import('../../client/ledger.js')).openLedger(tree, { keeps });
+async function ledgerOf(tree: Tree, toUndo = false): Promise<LedgerReader> {
+  return (await import('../../client/ledger.js')).openLedger(tree, { toUndo });
 }
 
 async function historyOf(tree: Tree, path: string): Promise<PathHistory> {
