@@ -1,15 +1,14 @@
 #!/usr/bin/env bash
-# Runs mount tests on Debian's user-mode Linux 6.1, whose FUSE caches differently from 6.6 and later. Build first.
+# Runs mount tests on Debian's user-mode Linux 6.1, whose FUSE caches differently from 6.6 and later.
 #
 #   scripts/on-linux-6.1.sh [vitest arguments]    by default, all of test/mount
 #
 # That kernel has no network. It sees this machine's files read-only, and has a disk of its own for /tmp.
-set -euo pipefail
-cd "$(dirname "$0")/.."
+source "$(dirname "$0")/setup.sh" old-kernel
 
 modules=(/usr/lib/uml/modules/6.1.*)
 if [[ ! -d ${modules[0]} ]]; then
-  echo "this needs Debian 12's package user-mode-linux, and kmod: scripts/setup.sh tests" >&2
+  echo "this needs the package user-mode-linux of Debian 12, which has Linux 6.1" >&2
   exit 1
 fi
 (($#)) || set -- test/mount

@@ -1,7 +1,7 @@
 #!/usr/bin/env bash
 # Installs what a Debian machine lacks, then the npm dependencies, and builds. Safe to run again.
 #
-#   scripts/setup.sh [run|tests]
+#   scripts/setup.sh [run|tests|old-kernel]
 #
 # Other scripts source this one, because it may add a Node of its own to the PATH.
 set -euo pipefail
@@ -9,10 +9,12 @@ cd "$(dirname "${BASH_SOURCE[0]}")/.."
 
 # better-sqlite3 is compiled where no binary of it can be fetched.
 packages=(fuse3 git python3 make g++)
+for_tests=(attr bubblewrap chromium e2fsprogs libfaketime libfuse3-dev patch perl pkgconf procps rsync sqlite3 vim zip)
 case "${1:-run}" in
   run) ;;
-  tests) packages+=(attr bubblewrap chromium e2fsprogs faketime kmod libfuse3-dev patch perl pkgconf procps rsync sqlite3 vim zip) ;;
-  *) echo 'usage: scripts/setup.sh [run|tests]' >&2 && exit 3 ;;
+  tests) packages+=("${for_tests[@]}") ;;
+  old-kernel) packages+=("${for_tests[@]}" kmod user-mode-linux) ;;
+  *) echo 'usage: scripts/setup.sh [run|tests|old-kernel]' >&2 && exit 3 ;;
 esac
 
 oldest_node=20.19

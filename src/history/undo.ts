@@ -78,9 +78,12 @@ function unkeptFolders(
   const folders = new Map<string, boolean>();
   for (const { op, path, to = path, zone, before, after, outcome } of records) {
     const hasContent = [before, after].some((content) => content && !isFolderMode(content.mode));
-    const folder = outcome !== 'refused' && !hasContent && isAsked(to) && unkeptFolderOf(to);
-    if (folder && folder !== to && /^(?:write|append|unlink|rename|link|symlink|mknod|mkdir|rmdir|chmod)$/.test(op))
-      folders.set(folder, folders.get(folder) || zone === 'dependency');
+    if (outcome === 'refused' || hasContent || /^(?:utimes|chown|xattr)$/.test(op)) continue;
+    for (const name of op === 'link' ? [to] : [path, to]) {
+      const folder = isAsked(name) && unkeptFolderOf(name);
+      const hasLost = zone === 'dependency' && name === path;
+      if (folder && (folder !== name || hasLost)) folders.set(folder, folders.get(folder) || hasLost);
+    }
   }
   return Array.from(folders, ([path, hasLost]) => ({ path, hasLost }));
 }

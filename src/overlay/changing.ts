@@ -36,14 +36,14 @@ export function admitChange(
   return mutation;
 }
 
-/** Tools link files by the thousand, and set their modes and times. So neither that nor their own folders cost a search. */
+/** Package managers and git link files by the thousand. Their folders are not searched, and only a write in one costs a search. */
 function findOtherLinks({ nodes, gate }: Overlay, node: Node, op: Operation, attempt: Attempt): void {
   const matters = (candidate: string, folder: boolean): boolean =>
-    !isInGitFolder(candidate) && !gate.looksFree(candidate, folder);
+    !isInGitFolder(candidate) &&
+    (!gate.looksFree(candidate, folder) || (op !== 'utimes' && gate.unguardedKindOf(candidate) === 'output'));
   if (node.allLinks.length >= node.links || searched.get(node) === node.links) return;
   if (op !== 'write' && op !== 'append' && !matters(node.path ?? '', false)) return;
-  const enters = ({ path = '' }: Folder): boolean =>
-    matters(path, true) || (!isInGitFolder(path) && gate.unguardedKindOf(path) === 'output');
+  const enters = (folder: Folder): boolean => matters(folder.path ?? '', true);
   attempt.once(LINK_SEARCH, () =>
     inSlices(walk(nodes, nodes.root, enters), ({ folder, name, ino }) => {
       if (Number(ino) === node.inode && folder.path !== undefined) nodes.look(folder, name);

@@ -113,8 +113,9 @@ export class Renamer {
   }
 
   /** Where a rename concerns no guarded path. */
-  private zoneOf({ from, to }: Rename): UnguardedZone | undefined {
-    return from.versioned || to.versioned ? undefined : [from.unguarded, to.unguarded].find(hasContents);
+  private zoneOf({ actor, from, to }: Rename): UnguardedZone | undefined {
+    if (from.versioned || to.versioned) return undefined;
+    return [from.unguarded, to.unguarded].find(hasContents) ?? this.context.unguarded.zoneOfLoss(actor, from);
   }
 
   /** A link or special file moves, or a file goes to a free path, which for its work is like a deletion. */

@@ -95,7 +95,7 @@ export class Saves {
     const content = versioned && isFile(file.mode) ? store.newContent(file) : undefined;
     const after = content ?? unguarded.contentAt(place);
     const zone = hasContents(place.unguarded) ? place.unguarded : undefined;
-    if (place.unguarded === 'dependency') unguarded.built(actor, place);
+    if (place.unguarded === 'dependency' && op !== 'link') unguarded.built(actor, place);
     if (content) files.learnAhead(files.change(actor.session, path, content, { stamp: file.stamp, work: 'guarded' }));
     recorder.record(actor, op, source ?? path, { to: source === undefined ? undefined : path, after, zone });
     if (after && !content && versioned) work.touched(actor.session, path, undefined, after);
