@@ -30,7 +30,7 @@ mount -n -t devpts pts /dev/pts; mount -n -t tmpfs shm /dev/shm
 ln -s /proc/self/fd /dev/fd; ln -s fd/0 /dev/stdin; ln -s fd/1 /dev/stdout; ln -s fd/2 /dev/stderr
 mount -n -t hostfs none /run/host -o ${scratch@Q}; mount -n --bind ${PWD@Q} /run/project
 mount -n /dev/ubda /tmp; chmod 1777 /tmp
-insmod ${modules[0]}/kernel/fs/fuse/fuse.ko
+insmod ${modules[0]}/kernel/fs/fuse/fuse.ko; insmod ${modules[0]}/kernel/drivers/block/loop.ko
 cd /run/project
 { uname -sr; setsid node_modules/.bin/vitest run --configLoader runner --no-cache --maxWorkers 1 ${*@Q}; } >>/run/host/log 2>&1 </dev/null
 echo \$? >/run/host/status; sync; echo o >/proc/sysrq-trigger; sleep 5

@@ -57,7 +57,7 @@ export async function runDaemon(
   const { mode, allowOther = false } = lastOptions(state, asked, recovers);
   const stored = loadSessions(state.sessions);
   const configText = recovers ? undefined : readConfigText(root);
-  const [{ position, interrupted, snapshot, notices }, config] = await Promise.all([
+  const [{ position, lastRecordedAt, interrupted, snapshot, notices }, config] = await Promise.all([
     ledger.call('open', { sessions: stored, died: recovers }),
     configText === undefined ? DEFAULT_CONFIG : helper.call('parseConfig', configText),
   ]);
@@ -98,6 +98,7 @@ export async function runDaemon(
     ledger,
     journal,
     lastSeq: position.last_seq,
+    lastRecordedAt,
     knowledge,
   });
   fence.underneath.connect();

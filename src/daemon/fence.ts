@@ -57,6 +57,7 @@ export interface Foundations {
   readonly ledger: Jobs<LedgerJobs>;
   readonly journal: Journal;
   readonly lastSeq: number;
+  readonly lastRecordedAt: number | undefined;
   readonly knowledge: Knowledge;
 }
 
@@ -137,7 +138,7 @@ export class Fence implements Overlay {
     this.stateKeeper = new StateKeeper(this);
 
     const { recorder, files, store, work, tree, sessions, callers } = this;
-    this.quietWork = new QuietWork({ clock, files, store, tree, background, isBeingSaved });
+    this.quietWork = new QuietWork({ clock, files, store, tree, background, saveAt: (path) => underWay.get(path) });
     files.onFact = (fact) => this.quietWork.learn(fact);
     const common = { settings, clock, recorder, files, store, work, background };
     this.repositories = new GitGuard({

@@ -50,6 +50,7 @@ export function ledgerJobs(state: StateFolder) {
         if (!hasKnowledge(db)) db.transaction(() => applyFacts(db, factsOfFormat1(db, live))).immediate();
         return {
           position: journalPosition(db),
+          lastRecordedAt: db.prepare('SELECT "end" FROM records ORDER BY seq DESC').pluck().get() as number | undefined,
           interrupted: interruptedSaves(db),
           snapshot: loadKnowledge(db, Math.min(Date.now() / 1000 - REMEMBERED_SECONDS, ...live.values())),
           notices: loadNotices(db, died ? undefined : [...live.keys()]),

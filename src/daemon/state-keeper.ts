@@ -1,5 +1,5 @@
 import { existsSync } from 'node:fs';
-import { currentIdentity, identityOf, storeIdentity, type TreeIdentity } from '../ledger/tree-identity.js';
+import { birthsOf, currentIdentity, storeIdentity, type TreeIdentity } from '../ledger/tree-identity.js';
 import type { Fence } from './fence.js';
 import { makeStateFolders, rememberOptions, retakeLock } from './startup.js';
 
@@ -11,8 +11,8 @@ export class StateKeeper {
   private stored = '';
 
   constructor(private readonly fence: Fence) {
-    const { state, lastSeq } = fence.foundations;
-    this.identity = currentIdentity(state, fence.tree.outsidePath(''), lastSeq);
+    const { state, lastSeq, lastRecordedAt } = fence.foundations;
+    this.identity = currentIdentity(state, fence.tree.outsidePath(''), lastSeq, lastRecordedAt);
   }
 
   /** Whether the record is of another tree, which lay at this path before. */
@@ -37,12 +37,13 @@ export class StateKeeper {
   }
 
   private renew(): void {
-    const { foundations, store, sessions, recorder } = this.fence;
+    const { foundations, store, sessions, recorder, clock } = this.fence;
     const { state, journal, allowOther, settings } = foundations;
     makeStateFolders(state);
     retakeLock(state);
     store.open();
-    journal.startAnew();
+    if (!journal.isInPlace) journal.putBack();
+    this.identity = { ...this.identity, lostAt: clock.now() + clock.skew() };
     this.stored = '';
     rememberOptions(state, { root: foundations.root, allowOther, mode: settings.forcedMode });
     for (const session of sessions.live.values()) sessions.update(session);
@@ -51,7 +52,7 @@ export class StateKeeper {
 
   /** Under the mount it stays the same tree, even if its repository is made anew, or overlayfs copies it up. */
   private noteIdentity(): void {
-    this.identity = identityOf(this.fence.tree.outsidePath(''), this.identity.afterSeq);
+    this.identity = { ...this.identity, ...birthsOf(this.fence.tree.outsidePath('')) };
     const text = JSON.stringify(this.identity);
     if (text !== this.stored) storeIdentity(this.fence.foundations.state, this.identity);
     this.stored = text;

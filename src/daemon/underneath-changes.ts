@@ -22,6 +22,7 @@ export function underneathListener(fence: Fence): UnderneathListener {
       const { files, recorder, work, gate } = fence;
       fence.pathChanged(path);
       if (isInGitFolder(path)) return;
+      if (what === 'content') fence.saves.cutShort(path);
       const file = shapeOf(stat);
       const versioned = what === 'content' && !gate.looksFree(path, false);
       const before = versioned ? files.find(path).current.content : undefined;

@@ -77,7 +77,7 @@ export class GitGuard implements RepositoryGuard {
   writesAsGit(actor: Actor): boolean {
     const command = this.processes.commandOf(actor);
     if (!command || EDITS.test(command.subcommand)) return false;
-    return command.changesTree || this.processes.of(actor)?.transaction !== undefined;
+    return command.changesTree || command.subcommand === 'clone' || this.processes.of(actor)?.transaction !== undefined;
   }
 
   isAtHome(actor: Actor, gitFolder: string): boolean {

@@ -120,13 +120,15 @@ export class Repository {
       const end = `${packed}\n`.indexOf(` ${pathBelow(this.layout.commonDir, path)}\n`);
       if (end >= 0) commit = packed.slice(packed.lastIndexOf('\n', end) + 1, end);
     }
-    return commit && /^[0-9a-f]{40,64}$/.test(commit) ? commit : undefined;
+    return commit && /^(?!0+$)[0-9a-f]{40,64}$/.test(commit) ? commit : undefined;
   }
 
   async head(): Promise<string> {
     const known = this.headInFiles();
     if (known) return known;
-    return (await this.tryGit(['rev-parse', '-q', '--verify', this.ownRef('HEAD')]))?.toString().trim() ?? UNBORN;
+    // A worktree that is being added has all zeros there.
+    const found = await this.tryGit(['rev-parse', '-q', '--verify', this.ownRef('HEAD')]);
+    return found?.toString().trim().replace(/^0+$/, UNBORN) ?? UNBORN;
   }
 
   /** Whether a merge, rebase, cherry-pick, revert or `am` waits to be continued. */

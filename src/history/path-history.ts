@@ -5,7 +5,7 @@ import type { LedgerReader } from '../ledger/reader.js';
 import { Contents, NOT_KEPT } from './contents.js';
 import { type FileState, readState, sameState, statInTree } from './disk.js';
 import { fileAbove } from './obstacles.js';
-import { rewriteAsSession } from './rewrite.js';
+import { type Rewritten, rewriteAsSession } from './rewrite.js';
 import { lastSeqOfEarlierTrees, ofEarlierTree } from './same-tree.js';
 import { type Version, VersionIndex } from './versions.js';
 
@@ -70,8 +70,8 @@ export class PathHistory {
     return { bytes, mode: content.mode };
   }
 
-  /** Gives the name of the session that wrote it, or `null` if the file holds that version already. */
-  restore(number: number): string | null {
+  /** Gives `undefined` if the file holds that version already. */
+  restore(number: number): Rewritten | undefined {
     const { root } = this.tree;
     const { path } = this;
     const { kind, record } = this.version(number);
@@ -90,7 +90,7 @@ export class PathHistory {
     const current = readState(root, path);
     const obstacle = fileAbove(root, path, new Map()) ?? (!current && statInTree(root, path) ? path : undefined);
     if (obstacle !== undefined) throw new UserError(`${obstacle} is in the way. Nothing was changed`, Exit.conflict);
-    if (sameState(current, wanted)) return null;
+    if (sameState(current, wanted)) return undefined;
     const files = [{ path, current, wanted }];
     return rewriteAsSession(root, 'restore', { files, removedFolders: [], createdFolders: [], folderModes: new Map() });
   }

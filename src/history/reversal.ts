@@ -1,5 +1,5 @@
 import { FILE_CLOCK_SLACK_SECONDS } from '../common/clock.js';
-import { defaultFreedom, isInGitFolder } from '../policy/names.js';
+import { defaultFreedom, isInGitFolder, nestedGitFolderOf } from '../policy/names.js';
 import type { Contents } from './contents.js';
 import { type FileState, readState, sameState, statInTree } from './disk.js';
 import type { Edit, Lineage } from './lineage.js';
@@ -37,12 +37,18 @@ export function reverse(root: string, contents: Contents, file: Lineage, session
 function reverseByLines(root: string, contents: Contents, file: Lineage, session: string): Ends {
   const current = file.displaced ? undefined : readState(root, file.path);
   const changes = ownChanges(file.events, session);
+  const last = file.events.at(-1);
   let state = current;
-  // A deletion in a cache has no record of its content. git may pack or drop any of its own files.
-  if (!current && !file.deletion && defaultFreedom(file.path) && !isInGitFolder(file.path)) {
+  // What became of a file in a cache or in the tree's own git folder may have no record.
+  const isUnwatched = isInGitFolder(file.path) ? !nestedGitFolderOf(file.path) : defaultFreedom(file.path);
+  if (isUnwatched && last?.kind === 'move' && last.record.session === session) {
     if (changes[0]?.kind === 'edit' && !changes[0].before) return { current, wanted: undefined };
-    if (!file.latest) throw new NotKept();
-    state = loadState(contents, file.latest.content);
+    const changedAt = (statInTree(root, file.path)?.mtimeMs ?? Infinity) / 1000;
+    // In a cache, a change to such a file is on record for as long as it is unfinished work.
+    const mayDiffer =
+      !current || (isInGitFolder(file.path) && changedAt > last.record.start - FILE_CLOCK_SLACK_SECONDS);
+    if (mayDiffer && !file.latest) throw new NotKept();
+    if (mayDiffer) state = loadState(contents, file.latest?.content);
   }
   return { current, wanted: changes.reduceRight((later, change) => revertChange(contents, later, change), state) };
 }

@@ -7,6 +7,13 @@ import { nestedGitFolderOf } from '../policy/names.js';
 import { describeRefusals, verdictsOn } from '../review/check.js';
 import { type TreeChanges, writeChanges } from './tree-writer.js';
 
+export interface Rewritten {
+  /** Of the session that made the changes. */
+  readonly name: string;
+  /** What they have cost other sessions, in words. */
+  readonly taken: string[];
+}
+
 /** Fails with exit code 2 unless the caller may change every file. */
 export function requireRights(root: string, { files }: TreeChanges): PathVerdict[] {
   const paths = files.map(({ path }) => path);
@@ -18,9 +25,9 @@ export function requireRights(root: string, { files }: TreeChanges): PathVerdict
 
 /**
  * Makes the changes as a new session inside the caller's, which has the caller's rights and can be undone in turn.
- * Returns its name. This process stays in that session, so it must have nothing else to do in the tree.
+ * This process stays in that session, so it must have nothing else to do in the tree.
  */
-export function rewriteAsSession(root: string, purpose: 'undo' | 'restore', changes: TreeChanges): string {
+export function rewriteAsSession(root: string, purpose: 'undo' | 'restore', changes: TreeChanges): Rewritten {
   // The caller may have the right to the config, or to another's paths. A session gets that only by naming them.
   const mustDeclare = requireRights(root, changes).some(
     ({ path, holders }) => path === CONFIG_FILE || holders.length > 0,
@@ -38,8 +45,13 @@ export function rewriteAsSession(root: string, purpose: 'undo' | 'restore', chan
       const { reason, next } = ask(root, 'why', {}).findLast(({ kind }) => kind === 'refused') ?? {};
       return reason && `${reason}. Next: ${next}`;
     });
-  } finally {
+  } catch (error) {
     ask(root, 'finish', {});
+    throw error;
   }
-  return name;
+  const { notices } = ask(root, 'finish', {});
+  return {
+    name,
+    taken: notices.filter(({ kind }) => kind === 'notice').map(({ path, reason }) => `${path}: ${reason}`),
+  };
 }

@@ -4,10 +4,17 @@ import type { LedgerReader } from '../ledger/reader.js';
 import { currentIdentity, storedIdentity } from '../ledger/tree-identity.js';
 
 /** The records up to this one are of other trees, which lay at this path before. */
-export function lastSeqOfEarlierTrees({ root, mount }: Tree, { state }: LedgerReader): number {
+export function lastSeqOfEarlierTrees({ root, mount }: Tree, ledger: LedgerReader): number {
   // A daemon has looked already, and the mount hides what it looked at.
-  const identity = mount === 'mounted' ? storedIdentity(state) : currentIdentity(state, root, Number.MAX_SAFE_INTEGER);
-  return identity?.afterSeq ?? 0;
+  if (mount !== 'unmounted') return storedIdentity(ledger.state)?.afterSeq ?? 0;
+  const [last] = ledger.records({ order: 'newest', limit: 1 });
+  return currentIdentity(ledger.state, root, Number.MAX_SAFE_INTEGER, last?.end).afterSeq;
+}
+
+/** Whether the session had begun when the state folder was deleted, so that some of its records may be gone. */
+export function mayLackRecords(ledger: LedgerReader, session: string): boolean {
+  const { lostAt = 0 } = storedIdentity(ledger.state) ?? {};
+  return ledger.sessions().some(({ name, start }) => name === session && start < lostAt);
 }
 
 export function ofEarlierTree(what: string, next: string): UserError {

@@ -7,7 +7,7 @@ import { unkeptFolderOf } from '../policy/names.js';
 import { Contents } from './contents.js';
 import { isFolderMode } from './disk.js';
 import { requireRights, rewriteAsSession } from './rewrite.js';
-import { lastSeqOfEarlierTrees, ofEarlierTree } from './same-tree.js';
+import { lastSeqOfEarlierTrees, mayLackRecords, ofEarlierTree } from './same-tree.js';
 import { requireSession, withinAny } from './selection.js';
 import { renamesAmong, type TreeChanges } from './tree-writer.js';
 import { type Missing, planUndo, type UndoConflict } from './undo-plan.js';
@@ -39,8 +39,11 @@ export interface UndoResult {
   missing: Missing[];
   /** Caches and dependency folders that the session wrote in, and that have lost nothing which matters. */
   left: string[];
+  /** The unfinished work of live sessions that it has cost, in words. */
+  taken: string[];
 }
 
+const RECORDS_LOST = 'the state folder was deleted while the session ran, so its earlier changes may not be known';
 const DEPENDENCIES_NOT_KEPT = 'dependencies are not kept. Install them again';
 
 /** Takes back a session's changes and keeps everyone else's. After a conflict it changes nothing. */
@@ -60,13 +63,16 @@ export function undo(tree: Tree, ledger: LedgerReader, request: UndoRequest): Un
   if (!plan.found && unkept.length === 0 && paths.length > 0)
     throw usageError(`${session} has changed nothing in ${someOf(paths)}`);
   const { conflicts } = plan;
-  if (conflicts.length > 0) return { session, undoneBy: null, changes: [], conflicts, missing: [], left: [] };
+  if (conflicts.length > 0)
+    return { session, undoneBy: null, changes: [], conflicts, missing: [], left: [], taken: [] };
   const changes = stepsOf(plan);
   if (dryRun && tree.mount === 'mounted') requireRights(tree.root, plan);
-  const undoneBy = dryRun || changes.length === 0 ? null : rewriteAsSession(tree.root, 'undo', plan);
+  const { name: undoneBy = null, taken = [] } =
+    dryRun || changes.length === 0 ? {} : rewriteAsSession(tree.root, 'undo', plan);
   const lost = unkept.filter(({ hasLost }) => hasLost).map(({ path }) => ({ path, reason: DEPENDENCIES_NOT_KEPT }));
+  if (sinceSeq === 0 && mayLackRecords(ledger, session)) lost.push({ path: '.', reason: RECORDS_LOST });
   const left = unkept.filter(({ hasLost }) => !hasLost).map(({ path }) => path);
-  return { session, undoneBy, changes, conflicts, missing: [...plan.missing, ...lost], left };
+  return { session, undoneBy, changes, conflicts, missing: [...plan.missing, ...lost], left, taken };
 }
 
 /** The cache and dependency folders that the records have changed files in. */

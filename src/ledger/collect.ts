@@ -5,6 +5,7 @@ import { isWithin } from '../common/paths.js';
 import type { StateFolder } from '../common/state-folder.js';
 import type { Collected } from '../control/protocol.js';
 import { type FileEvent, lineagesOf, namesIn } from '../history/lineage.js';
+import { ANY_MAKER, scratchOrigins } from '../policy/names.js';
 import { type Limits, MIB } from '../policy/settings.js';
 import { Inventory, LARGE_BYTES, type Redundancy, type Stored } from '../store/inventory.js';
 import { type Connection, isDiskFull } from './database.js';
@@ -148,7 +149,9 @@ function blobsAt(db: Connection, paths: readonly string[]): Set<number | undefin
   );
   return new Set(
     paths.flatMap((path) => {
-      const named = files.filter(({ events }) => events.flatMap(namesIn).some((name) => isWithin(name, path)));
+      const isMeant = (name: string): boolean =>
+        isWithin(name, path) || scratchOrigins(name, ANY_MAKER)?.includes(path) === true;
+      const named = files.filter(({ events }) => events.flatMap(namesIn).some(isMeant));
       if (named.length === 0) throw usageError(`${path || '.'} has no versions, so nothing was purged`);
       return named.flatMap(({ events }) => events.flatMap(contentsIn)).map((content) => content?.blob);
     }),

@@ -1,5 +1,17 @@
+import { copyFileSync } from 'node:fs';
 import { join } from 'node:path';
-import { AT_FDCWD, close, O_CREAT, O_WRONLY, openAt, rename, reserve, writeAllAt, writeAt } from '../linux/files.js';
+import {
+  AT_FDCWD,
+  close,
+  O_CREAT,
+  O_WRONLY,
+  openAt,
+  pathOfDescriptor,
+  rename,
+  reserve,
+  writeAllAt,
+  writeAt,
+} from '../linux/files.js';
 import { statOf } from '../linux/stat.js';
 import type { JournalEntry } from './record.js';
 import { SEGMENT_BYTES } from './segments.js';
@@ -52,9 +64,15 @@ export class Journal {
     return statOf(this.fd).nlink > 0;
   }
 
-  /** Goes on in a new segment. */
-  startAnew(): void {
-    this.makeRoom(Math.max(0, this.size - this.offset - HEADROOM + 1));
+  /** Makes the segment again, with all its lines, once it has been deleted. */
+  putBack(): void {
+    const next = join(this.dir, 'next');
+    copyFileSync(pathOfDescriptor(this.fd), next);
+    const fd = openAt(AT_FDCWD, next, O_WRONLY);
+    close(this.fd);
+    this.fd = fd;
+    reserve(fd, this.size);
+    rename(AT_FDCWD, next, AT_FDCWD, join(this.dir, String(this.segment)));
   }
 
   /** All in one line. */

@@ -8,6 +8,8 @@ export interface TreeIdentity {
   readonly git?: string | undefined;
   /** The records up to this one are of earlier trees. */
   readonly afterSeq: number;
+  /** When the state folder was last deleted under a mount. */
+  readonly lostAt?: number | undefined;
 }
 
 /** Inode numbers are used again, so they serve only where a filesystem has no birth times. */
@@ -17,15 +19,15 @@ function birthOf(path: string): string | undefined {
 }
 
 /** `root` must not lead through a mount. */
-export function identityOf(root: string, afterSeq: number): TreeIdentity {
-  return { root: birthOf(`${root}/.`), git: birthOf(`${root}/.git`), afterSeq };
+export function birthsOf(root: string): Pick<TreeIdentity, 'root' | 'git'> {
+  return { root: birthOf(`${root}/.`), git: birthOf(`${root}/.git`) };
 }
 
 export function storedIdentity({ identity }: StateFolder): TreeIdentity | undefined {
   try {
     return JSON.parse(readFileSync(identity, 'utf8'));
   } catch {
-    // Format 1 had none, and then the tree is taken to be the same.
+    // Format 1 had none.
     return undefined;
   }
 }
@@ -35,9 +37,13 @@ export function storeIdentity({ identity: file }: StateFolder, identity: TreeIde
   renameSync(`${file}.new`, file);
 }
 
-/** The identity of what is at `root` now, where the ledger ends at `lastSeq`. */
-export function currentIdentity(state: StateFolder, root: string, lastSeq: number): TreeIdentity {
-  const [stored, found] = [storedIdentity(state), identityOf(root, lastSeq)];
-  const isSame = !stored || (stored.root === found.root && (stored.git ?? found.git) === (found.git ?? stored.git));
-  return isSame ? { ...found, afterSeq: stored?.afterSeq ?? 0 } : found;
+/** The identity of what is at `root` now, where the ledger ends with this `seq` and time. */
+export function currentIdentity(state: StateFolder, root: string, lastSeq: number, lastTime = Infinity): TreeIdentity {
+  const [stored, found] = [storedIdentity(state), birthsOf(root)];
+  const isLater = (path: string): boolean => lstatSync(path).birthtimeMs / 1000 > lastTime;
+  // Without a note, a tree that is younger than all records is another, unless its state folder was copied with it.
+  const isSame = stored
+    ? stored.root === found.root && (stored.git ?? found.git) === (found.git ?? stored.git)
+    : !isLater(`${root}/.`) || isLater(state.dir);
+  return isSame ? { afterSeq: 0, ...stored, ...found } : { ...found, afterSeq: lastSeq };
 }

@@ -5,6 +5,7 @@ import type { Recorder } from '../ledger/recorder.js';
 import { Errno } from '../linux/libc.js';
 import { isFile, isFolder } from '../linux/stat.js';
 import {
+  ANY_MAKER,
   defaultFreedom,
   finalPathOf,
   freeKindOf,
@@ -137,7 +138,7 @@ export class Gate {
 
   /** For a session that has outlived the daemon. How the file came there is not known, so it is not swept. */
   restoreAllowance(session: Session, path: string): void {
-    if (denyWrite(session, path, this.world) && mayUseAsScratch(session, path, { program: '', mode: 0 }, this.world))
+    if (denyWrite(session, path, this.world) && mayUseAsScratch(session, path, ANY_MAKER, this.world))
       this.allowances.set(path, session);
   }
 

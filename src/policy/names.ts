@@ -9,6 +9,9 @@ export interface Maker {
   readonly mode: number;
 }
 
+/** Stands for one that is not known, and has only the names that any program may use. */
+export const ANY_MAKER: Maker = { program: '', mode: 0 };
+
 interface ScratchName {
   /** Its group, if any, is the name of the file that it is for. */
   readonly name: RegExp;
@@ -37,8 +40,9 @@ const SCRATCH_NAMES: readonly ScratchName[] = [
   },
   { name: /^sed[A-Za-z0-9]{6}$/, isMadeBy: programs(/^g?sed$/) },
   { name: /^Cu[A-Za-z0-9]{6}$/, isMadeBy: programs(/^(?:ln|cp|install)$/) },
-  { name: /^tmp\.[A-Za-z0-9]{10}$/, isMadeBy: programs(/^mktemp$/) },
-  { name: /^(?:XX[A-Za-z0-9]{6}|tmp[a-z0-9_]{8})$/, isMadeBy: usesMkstemp }, // `perl -i`, and Python's `tempfile`
+  { name: /^/, isMadeBy: programs(/^mktemp$/) },
+  // `perl -i`, and Python's `tempfile`, which may be given a suffix or a prefix.
+  { name: /^XX[A-Za-z0-9]{6}$|^\.?tmp[a-z0-9_]{8}(?:\.\w+)?$|[a-z0-9_]{8}\.tmp$/, isMadeBy: usesMkstemp },
   // vim's probe counts up while the name is taken.
   { name: /^(?:4913|5036|5159)$/, isMadeBy: programs(/^(?:[gnr]?vi(?:m|ew|mdiff)?(?:\..+)?|ex|editor)$/) },
   // Linux cuts `x86_64-linux-gnu-ar` to 15 letters.

@@ -113,8 +113,8 @@ export class FileWriter implements HandleWriter {
       this.alterInPlace(path, offset >= handle.file.size, change, attempt, data.length);
       return written;
     }
-    if (save.resume()) this.closeFinishes = false;
     const at = appends ? handle.file.size : offset;
+    if (save.resume(at)) this.closeFinishes = false;
     const written = handle.writeAt(data, at);
     const judging = save.wrote(save.scribe ? undefined : this.processOf(attempt.tid), at, written);
     // A new database stays open for good, and recovery must not take its transactions for half a save.
@@ -137,14 +137,14 @@ export class FileWriter implements HandleWriter {
       this.alterInPlace(path, size > handle.file.size, () => handle.truncateNow(size), attempt);
       return undefined;
     }
-    save.resume();
+    save.resume(size);
     return handle.truncate(size)?.then(() => save.truncatedTo(size)) ?? save.truncatedTo(size);
   }
 
   alter(change: () => void, attempt: Attempt): void {
     const path = this.pathToChange(false);
     const save = path === undefined ? undefined : (this.activeSave ?? this.saveFor(path, false, attempt));
-    save?.resume();
+    save?.resume(0);
     if (path === undefined || save) change();
     else this.alterInPlace(path, false, change, attempt);
   }
@@ -313,7 +313,7 @@ export class FileWriter implements HandleWriter {
     if (keeps) {
       if (!this.sharesFile) admitReplacement(context, handle.actor, path, attempt, {});
       if (content && context.store.isModest(content.size)) keepOld(context, handle.actor, path, content, handle.fd);
-      if (guarded && endangersWork(context, handle.actor.session, path)) this.endangered ??= tick;
+      if ((guarded || !this.sharesFile) && endangersWork(context, handle.actor.session, path)) this.endangered ??= tick;
       this.hasKept = true;
     }
     this.cancelReservation();

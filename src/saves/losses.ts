@@ -18,7 +18,7 @@ import { isJournal, othersWorkIn } from './unread-work.js';
 const LONG_TEXT_BYTES = 32 * 1024;
 
 /** Tells the loser what the taker has done, in words about "your" work. Where that `isTaken`, the taker hears of it too. */
-function tell(
+export function tellOfTaking(
   { recorder }: SaveContext,
   { loser, taker, path }: { loser: string; taker: string; path: string },
   what: string,
@@ -51,7 +51,7 @@ export function tellOfDeletion(
   const holders = othersWorkIn(context, session, now).map((mark) => mark.session);
   return others
     .filter(({ session: other, last }) => holders.includes(other) || (last && isSymlink(last.mode)))
-    .flatMap((mark) => tell(context, { loser: mark.session.name, taker: session.name, path }, what));
+    .flatMap((mark) => tellOfTaking(context, { loser: mark.session.name, taker: session.name, path }, what));
 }
 
 /** Finds out what a save has taken from whom. Until that is done the knowledge has it as untold, for a new daemon to do. */
@@ -70,7 +70,7 @@ export function tellOfLosses(context: SaveContext, path: string, { tick, since }
   const before = earlier.findLast((version) => version.content)?.content;
   if (!content || !before || Math.max(before.size, content.size) > settings.limits.mergeMiB * MIB) {
     for (const holder of before ? holders : [])
-      tell(context, { loser: holder, taker, path }, 'replaced the file with your uncommitted change');
+      tellOfTaking(context, { loser: holder, taker, path }, 'replaced the file with your uncommitted change');
     done();
     return;
   }
@@ -85,7 +85,10 @@ export function tellOfLosses(context: SaveContext, path: string, { tick, since }
     for (const { author, lines, isReformed } of losses) {
       const whose = `your ${holders.has(author) ? 'uncommitted ' : ''}${describeLines(lines)}`;
       const what = `${isReformed ? 'moved, reformatted or ticked' : 'replaced'} ${whose}`;
-      tell(context, { loser: author, taker, path }, what, { lines, isTaken: holders.has(author) && !isReformed });
+      tellOfTaking(context, { loser: author, taker, path }, what, {
+        lines,
+        isTaken: holders.has(author) && !isReformed,
+      });
     }
   });
   context.background('looking for replaced lines', told.finally(done));

@@ -87,6 +87,7 @@ export class PlainWriter implements HandleWriter {
     const keeps = loss === 'all' || context.store.isModest(before.size);
     if (!this.hasKept && keeps && context.unguarded.isWorthKeeping(actor, entry))
       keepOld(context, actor, path, before, handle.fd);
+    if (!this.hasKept) context.unguarded.tellOfLoss(actor, entry, 'replaced');
     this.hasKept = true;
     return { loss, before, zone };
   }

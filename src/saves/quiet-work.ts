@@ -23,7 +23,8 @@ interface Needs {
   readonly store: VersionStore;
   readonly tree: TreeAccess;
   background(what: string, job: Promise<unknown>, brief?: boolean): void;
-  isBeingSaved(path: string): boolean;
+  /** The save of the path that is under way, if any. */
+  saveAt(path: string): { keepSoFar(): void } | undefined;
 }
 
 /** One session's files that are not kept yet, each with the time of its last change, oldest first. */
@@ -125,18 +126,19 @@ export class QuietWork {
 
   /** It is only a precaution, so what cannot be read or stored is passed over. */
   private keep(path: string): Promise<unknown> | undefined {
-    const { store, tree, files, isBeingSaved } = this.needs;
+    const { store, tree, files, saveAt } = this.needs;
     const passOver = (error: unknown): undefined => {
       if (!(error instanceof SystemError)) throw error;
     };
     try {
-      if (isBeingSaved(path) || !this.contentAt(path)) return undefined;
+      if (!saveAt(path) && !this.contentAt(path)) return undefined;
       // Looking shows a change underneath, whose content is not the session's.
       const place = tree.place(path);
-      const { content, authors } = files.find(path).current;
-      if (!content || place.file?.size !== content.size || authors.includes(UNDERNEATH)) return undefined;
-      if (store.isModest(content.size) && content.size < store.spareBytes * SHARE_OF_DISK)
-        store.keep(content, place, true);
+      const size = place.file?.size ?? 0;
+      if (!store.isModest(size) || size >= store.spareBytes * SHARE_OF_DISK) return undefined;
+      const [save, { content, authors }] = [saveAt(path), files.find(path).current];
+      if (save) save.keepSoFar();
+      else if (size === content?.size && !authors.includes(UNDERNEATH)) store.keep(content, place, true);
       return undefined;
     } catch (error) {
       return error instanceof Wait ? error.until.catch(passOver) : passOver(error);

@@ -1,5 +1,6 @@
 import type { Timer } from '../common/clock.js';
 import type { Content } from '../common/content.js';
+import { isWithin } from '../common/paths.js';
 import type { Notice } from '../control/protocol.js';
 import { BLANK_VIEW } from '../knowledge/view.js';
 import type { LedgerRecord } from '../ledger/record.js';
@@ -72,6 +73,10 @@ export class PendingRemovals {
   /** Makes those of one session final, or all. */
   expireNow(session?: Session): void {
     this.expire([...this.byPath.values()].filter(({ actor }) => !session || actor.session === session));
+  }
+
+  expireBelow(folder: string): void {
+    this.expire([...this.byPath.values()].filter(({ path, refusal }) => !refusal && isWithin(path, folder)));
   }
 
   /** Puts the removed file back, as if it had never gone, unless it was too large to keep. */

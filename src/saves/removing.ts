@@ -50,7 +50,8 @@ export class Remover {
       unlink(folder, name);
       if (!recorder.endScratch(actor, path)) recorder.write(record);
     }
-    if (versioned || work.has(path)) tellOfDeletion(context, actor.session, path);
+    if (versioned) tellOfDeletion(context, actor.session, path);
+    else unguarded.tellOfLoss(actor, place, 'deleted');
     files.forget(path);
     if (before && versioned) work.touched(actor.session, path, before, undefined);
   }

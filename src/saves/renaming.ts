@@ -4,6 +4,7 @@ import { type Attempt, Memo } from '../common/wait.js';
 import type { LedgerRecord, UnguardedZone } from '../ledger/record.js';
 import { isFile } from '../linux/stat.js';
 import type { Actor } from '../sessions/callers.js';
+import { LARGE_BYTES } from '../store/inventory.js';
 import { shapeOf } from './files.js';
 import { keepOld } from './keeping.js';
 import { tellOfDeletion } from './losses.js';
@@ -49,9 +50,10 @@ export class Renamer {
     if (old && !isLinked) keepOld(context, actor, to.path, old, to);
     const save = attempt.remember(SAVE, new RenamedSave(context, rename, old ?? keepSpecial(context, to), review));
     attempt.finally(() => {
+      if (isLinked && !save.isOver) store.discard(old);
       // A large file that is saved again and again would be a copy each time.
-      if (isLinked && save.isOver) context.background(`packing ${to.path}`, store.compact(old.blob), false);
-      else if (isLinked) store.discard(old);
+      else if (isLinked && old.size > LARGE_BYTES)
+        context.background(`packing ${to.path}`, store.compact(old.blob), false);
       save.answered();
     });
     save.run(rename);
@@ -128,6 +130,7 @@ export class Renamer {
     const isUnkept = to.file && !to.versioned && !hasContents(to.unguarded);
     const loss = isUnkept && unguarded.zoneOfLoss(actor, to as Occupied);
     apply();
+    if (to.file) unguarded.tellOfLoss(actor, to as Occupied, 'replaced');
     // The rename's own record cannot say that something was replaced which has no content.
     if (loss || (isUnkept && after)) recorder.record(actor, 'unlink', to.path, { zone: loss || undefined });
     if (!to.versioned) files.forget(to.path);

@@ -89,6 +89,9 @@ export abstract class Save implements Holder {
     return this.phase === 'judging' ? this.judged : undefined;
   }
 
+  /** Keeps what has been written so far, where that is in the tree. */
+  keepSoFar(): void {}
+
   /** Its folder has been renamed. */
   moved(): void {
     this.record.path = this.path;

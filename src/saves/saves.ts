@@ -101,6 +101,8 @@ export class Saves {
     if (after && !content && versioned) work.touched(actor.session, path, undefined, after);
     deferred.abandon(path, `${actor.session.name} put a link or special file in its place`);
     removals.end(path);
+    // A file in a folder that is made anew is no save of the one that went with the old folder.
+    if (op === 'mkdir' && removals.byPath.size > 0) removals.expireBelow(path);
   }
 
   /** Mode, owner, times or extended attributes have changed. During the session's own save, that is part of the save. */
@@ -121,6 +123,12 @@ export class Saves {
     const before = after && { ...after, mode: oldMode };
     if (after && versioned && isFile(file.mode)) work.touched(actor.session, path, before, after);
     recorder.record(actor, op, path, { before, after, zone });
+  }
+
+  /** The file has been changed underneath. A save that stays open ends with what it had written. */
+  cutShort(path: string): void {
+    const save = this.context.saves.get(path);
+    if (save instanceof WrittenSave && !save.isInDoubt) save.finish();
   }
 
   get anyUnderWay(): boolean {

@@ -5,6 +5,7 @@ import { isFifo, isFile, isSymlink } from '../linux/stat.js';
 import type { Actor } from '../sessions/callers.js';
 import type { Session } from '../sessions/session.js';
 import type { SaveContext } from './context.js';
+import { tellOfTaking } from './losses.js';
 import type { Place, TreeFile } from './tree-file.js';
 
 interface Seen {
@@ -12,6 +13,8 @@ interface Seen {
   readonly stamp: number;
   /** The session that made all of it, where it lies. */
   readonly builder: Session | undefined;
+  /** Set in its place where a write set names the file, which makes it work and no mere output. */
+  readonly author?: Session | undefined;
 }
 
 type Entry = Pick<Place, 'path' | 'unguarded'> & { readonly file: TreeFile };
@@ -55,6 +58,19 @@ export class UnguardedFiles {
     return this.context.isDeclaredOutput(path);
   }
 
+  /** The actor destroys the file, which may be what another was told to make, or has moved there. */
+  tellOfLoss({ session }: Actor, { path, file, unguarded }: Entry, verb: 'deleted' | 'replaced'): void {
+    if (unguarded !== 'output') return;
+    const author = this.find(file)?.author;
+    const losers = new Set([
+      ...this.context.work.of(path).map((mark) => mark.session),
+      ...(author?.live ? [author] : []),
+    ]);
+    for (const { name } of losers)
+      if (name !== session.name)
+        tellOfTaking(this.context, { loser: name, taker: session.name, path }, `${verb} your file`);
+  }
+
   /** For the record of a change that destroys what the file holds. */
   zoneOfLoss({ session }: Actor, { file, unguarded }: Entry): UnguardedZone | undefined {
     return unguarded === 'dependency' && this.seen.get(file)?.builder?.name === session.name ? undefined : unguarded;
@@ -65,7 +81,11 @@ export class UnguardedFiles {
     const isOriginal =
       unguarded === 'output' && (session.traits.destroysNothing || this.context.isDeclaredOutput(path));
     const content = this.context.store.newContent(file);
-    this.seen.set(file, { content, stamp: file.stamp, builder: isOriginal ? undefined : session });
+    this.seen.set(file, {
+      content,
+      stamp: file.stamp,
+      ...(isOriginal ? { builder: undefined, author: session } : { builder: session }),
+    });
     return content;
   }
 
@@ -74,7 +94,7 @@ export class UnguardedFiles {
     const seen = this.seen.get(file);
     if (!seen) return undefined;
     const content = { blob: blob ?? seen.content.blob, size: file.size, mode: file.mode };
-    this.seen.set(file, { content, stamp: file.stamp, builder: seen.builder });
+    this.seen.set(file, { ...seen, content, stamp: file.stamp });
     return content;
   }
 

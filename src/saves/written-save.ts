@@ -31,7 +31,9 @@ export class WrittenSave extends Save {
   scribe: Scribe | undefined;
   /** The version that it made, where it was finished before its new file had been written. */
   leftEmpty: Version | undefined;
-  private readonly blob: number;
+  private blob: number;
+  /** Whether some of its blob has been kept, which from then on may only grow. */
+  private isKept = false;
   private readonly replacesOld: boolean;
   private truncated: boolean;
   /** How far it has written. */
@@ -111,8 +113,20 @@ export class WrittenSave extends Save {
     this.context.recorder.write(this.record, true);
   }
 
-  /** Call before the file is changed. Returns whether the save had seemed closed. */
-  resume(): boolean {
+  /** For one that stays open, as `job > results` does. Throws `Wait` while a large one is copied. */
+  override keepSoFar(): void {
+    if (this.phase !== 'open' || this.isInDoubt || !this.scribe) return;
+    this.isKept = true;
+    this.journalProgress();
+    this.context.store.keep(this.offered(), this.handle.fd, true);
+  }
+
+  /** Call before the file is changed from this offset on. Returns whether the save had seemed closed. Throws `Wait`. */
+  resume(offset: number): boolean {
+    if (this.isKept && offset < this.file.size) {
+      this.context.store.awaitPacked(this.offered());
+      [this.blob, this.isKept] = [this.context.store.newBlob(), false];
+    }
     this.whole = undefined;
     if (this.phase !== 'closed') return false;
     this.stillOpen();
@@ -130,6 +144,7 @@ export class WrittenSave extends Save {
       waited: record.waited ?? 0,
     };
     this.readers?.changed();
+    this.context.quietWork.changed(this.session, this.path);
     this.extent = Math.max(this.extent, offset + length);
     if (!this.isInDoubt) return undefined;
     const isSpared = spent.seconds > JUDGING_BUDGET && this.extent < spent.extent * 1.25;

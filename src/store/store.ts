@@ -12,7 +12,7 @@ import { type KeptFiles, keptFilesOf, piecesIn, readKept, sizeOfPieces, unlessGo
 import type { Packer } from './packing.js';
 import { spareBytesAt } from './space.js';
 
-const OWNER_READS = 0o400;
+const [OWNER_READS, OWNER_WRITES] = [0o400, 0o200];
 const TEMPORARY_NAME = 'next';
 const COPY_OUT_BYTES = 8 * MIB;
 
@@ -265,20 +265,21 @@ export class VersionStore {
   private fillBlob(content: Content, from: number, fill: (fd: number) => void): void {
     const name = blobFileName(content.blob);
     this.used?.add(content.blob);
-    const isFilled = sys.using(sys.openAt(this.folder, name, sys.O_WRONLY | sys.O_CREAT, 0o600), (blob) => {
-      const { size, nlink } = statOf(blob);
-      if (nlink > 1 || size < from) return false;
-      try {
-        fill(blob);
-        return true;
-      } catch (error) {
-        if (size > 0) sys.truncate(blob, size);
-        else this.removePlainFile(content.blob);
-        throw error;
-      }
-    });
-    if (isFilled) return;
-    // It is shared or packed, and needs a plain file of its own to grow in.
+    const stat = statAt(this.folder, name);
+    const size = stat?.size ?? 0;
+    if (size >= from && (!stat || (stat.nlink === 1 && stat.mode & OWNER_WRITES))) {
+      sys.using(sys.openAt(this.folder, name, sys.O_WRONLY | sys.O_CREAT, 0o600), (blob) => {
+        try {
+          fill(blob);
+        } catch (error) {
+          if (size > 0) sys.truncate(blob, size);
+          else this.removePlainFile(content.blob);
+          throw error;
+        }
+      });
+      return;
+    }
+    // It is shared, packed or read-only, and needs a plain file of its own to grow in.
     this.replaceFile(name, () =>
       sys.using(sys.openAt(this.folder, TEMPORARY_NAME, sys.O_WRONLY | sys.O_CREAT, 0o600), (blob) => {
         this.copyOut({ ...content, size: Math.max(from, this.keptBytes(content.blob)) }, blob);

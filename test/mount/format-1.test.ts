@@ -30,9 +30,9 @@ function makeRecent({ sessions, journal }) {
 }
 
 describe.each(['unmounted', 'killed'])('what a daemon of format 1 left when it was %s', (how) => {
-  test('opens whole, before a mount and after it', async () => {
+  test('opens whole: before a mount, after it, and once equal versions share a file', async () => {
     const { tree, printed } = await unpack(how);
-    for (const step of [() => {}, () => tree.mount()]) {
+    for (const step of [() => {}, () => tree.mount(), async () => succeeded(await tree.cli('gc'))]) {
       await step();
       expect((await tree.cli('export')).stdout.startsWith(printed('export.jsonl'))).toBe(true);
       // The last version is the file itself, which unpacking has touched.

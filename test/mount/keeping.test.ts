@@ -85,6 +85,46 @@ test.each([
   expect(tree.read(path)).toBe('lost\n');
 });
 
+test.each(['rm results', 'echo lost > results'])(
+  'a file that is still open survives, underneath: %s',
+  async (command) => {
+    const tree = await scratchTree();
+    const job =
+      'exec 5> results; echo first >&5; sleep 0.6; printf RESULT | dd of=results conv=notrunc status=none; until [ -e ../done ]; do sleep 0.1; done';
+    const script = `cd tree; writefence run -- bash -c '${job}; writefence why' &
+    until grep -qrs RESULT ../state/writefence/*/versions; do sleep 0.1; done; ${command}; touch ../done; wait`;
+    const { stdout } = await exec('bash', ['-c', script], { cwd: tree.base, env: tree.env });
+    expect([stdout, await shown(tree, 'results', 1)]).toEqual([expect.stringContaining('underneath'), 'RESULT']);
+  },
+);
+
+test.each(['git clone -q ../origin v', 'cp -r ../origin v', 'mkdir v; tar cC ../origin a | tar xC v'])(
+  'a folder that is deleted and made again by `%s` gets nothing back from the old one',
+  async (again) => {
+    const tree = await mountedTree({ 'v/a': 'first\n' }, { git: true });
+    const a = await tree.agent('a');
+    succeeded(await a.sh('cp -r v ../origin; cd ../origin; git init -q; git add a; git commit -qm a'));
+    succeeded(await tree.run([], 'echo changed > v/a; git commit -qam changed'));
+    succeeded(await a.sh(`rm -r v; ${again}`));
+    expect(tree.read('v/a')).toBe('first\n');
+  },
+);
+
+test('undo brings back what went through the git folder, or names it', async () => {
+  const tree = await mountedTree({ gone: 'one\n', changed: 'two\n', 'd/f': 'three\n' }, { git: true });
+  succeeded(await tree.run(['--name', 'a'], 'mv gone changed .git/; rm .git/gone; echo new > .git/changed'));
+  succeeded(await tree.cli('undo', 'a'));
+  expect([tree.read('gone'), tree.read('changed')]).toEqual(['one\n', 'two\n']);
+  succeeded(await tree.run(['--name', 'b'], 'mv d .git/; rm -r .git/d'));
+  expect(await tree.cli('undo', 'b')).toMatchObject({ code: 1, stderr: expect.stringContaining('d/f') });
+});
+
+test('restore says whose unfinished lines it has taken', async () => {
+  const tree = await mountedTree({ f: '1\n' });
+  succeeded(await (await tree.agent('a')).sh('sed -i s/1/a/ f'));
+  expect(succeeded(await tree.cli('restore', 'f', '1')).stderr).toContain("f: you replaced a's uncommitted line 1");
+});
+
 describe('in an output folder', () => {
   const outputTree = () => mountedTree({ '.gitignore': 'out/\nnode_modules/\n', 'src/f': 'source\n' }, { git: true });
 
@@ -112,6 +152,17 @@ describe('in an output folder', () => {
       expect(tree.read('out/r')).toBe('result\n');
     }
   });
+
+  test.each(['rm -r out', 'echo b > out/r', 'echo b > out/t; mv out/t out/r'])(
+    'both are told of: %s',
+    async (script) => {
+      const tree = await outputTree();
+      const [a, b] = await Promise.all([tree.agent('a', '--write', 'out/r'), tree.agent('b')]);
+      succeeded(await a.sh('mkdir out; echo report > out/r; echo built > out/other'));
+      succeeded(await b.sh(script));
+      expect((await tree.json('why')).map(({ session, path }) => `${session} ${path}`)).toEqual(['a out/r', 'b out/r']);
+    },
+  );
 
   test('what a session built stays once another has built on it', async () => {
     const tree = await outputTree();
@@ -197,6 +248,14 @@ describe('a tree that has been replaced at its path', () => {
     expect((await tree.sh('git status -s')).stdout).toBe('');
   });
 
+  test('is known in a state folder of format 1 too, which has no note of its tree', async () => {
+    const tree = await mountedTree({ f: 'one\n' }, { git: true });
+    succeeded(await tree.run(['--name', 'a'], 'echo a > f; git commit -qam a'));
+    succeeded(await tree.cli('unmount'));
+    succeeded(await tree.sh('cd ..; rm state/writefence/*/tree.json; mv tree old; git clone -q old tree'));
+    expect([(await tree.cli('undo', 'a')).code, tree.read('f')]).toEqual([2, 'a\n']);
+  });
+
   test('is not one whose repository was made anew under the mount', async () => {
     const tree = await mountedTree({ f: 'one\n' }, { git: true });
     succeeded(await tree.run(['--name', 'a'], 'echo a > f'));
@@ -277,6 +336,7 @@ describe('the store', () => {
     const secrets =
       'echo SECRET1 > key; sed -i s/1/2/ key; mv key .env; (seq 200000; echo SECRET3) > .env; echo SECRET4 > .env.tmp';
     succeeded(await a.sh(`${secrets}; rm .env.tmp other; echo clean > .env`));
+    succeeded(await tree.run(['--write', '.env'], 'echo SECRET5 > .env.orig'));
     expect((await a.sh('writefence gc --purge .env')).stderr).toContain('Ask the user');
     if (state === 'unmounted') succeeded(await tree.cli('unmount', '--force'));
     expect((await tree.cli('gc', '--purge', 'typo')).code).toBe(3);
@@ -341,14 +401,14 @@ test('a state folder that is deleted while mounted shows in status, and work goe
   const a = await tree.agent('a', '--write', 'f');
   succeeded(await a.sh('echo second > f; writefence log'));
   await eventually(async () => (await tree.sh('rm -r ../state')).code === 0);
-  succeeded(await a.sh('echo third > f'));
+  succeeded(await a.sh('chmod 600 f; echo third > f'));
   expect((await tree.cli('status')).stdout).toContain('was deleted while the tree was mounted');
-  expect(await shown(tree, 'f', 1)).toBe('second\n');
+  expect((await tree.ledger()).slice(-2).map(({ op }) => op)).toEqual(['chmod', 'write']);
+  expect(await shown(tree, 'f', 3)).toBe('second\n');
   await tree.killDaemon();
   await tree.mount();
   expect((await a.sh('echo no > g')).code).toBe(1);
-  succeeded(await a.sh('writefence undo a'));
-  expect(tree.read('f')).toBe('second\n');
+  expect((await a.sh('writefence undo a')).code).toBe(1);
 });
 
 test('a clock that jumps forward and back leaves neither the ledger nor a wait in the future', async () => {

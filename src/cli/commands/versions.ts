@@ -119,12 +119,17 @@ async function show(path: string, version: number, options: Json, command: Comma
 async function restore(path: string, version: number, options: Json, command: Command): Promise<void> {
   const tree = await treeOf(command);
   if (tree.mount !== 'mounted') return onMomentaryMount(tree);
-  const restoredBy = (await historyOf(tree, path)).restore(version);
+  const { name: restoredBy = null, taken = [] } = (await historyOf(tree, path)).restore(version) ?? {};
+  warnOfTaken(taken);
   report(options, { path: treePath(tree, path), version, restoredBy }, () => [
     restoredBy
       ? `restored version ${version} of ${path}. To take that back: writefence undo ${restoredBy}`
       : `${path} holds version ${version} already`,
   ]);
+}
+
+function warnOfTaken(taken: readonly string[]): void {
+  if (taken.length > 0) warn(printable(someOf(taken)));
 }
 
 async function diff(session: string, paths: string[], options: Json, command: Command): Promise<void> {
@@ -167,6 +172,7 @@ async function undoSession(
     const message = [`cannot undo ${session}, so nothing was changed`, ...lines, next].join('\n');
     throw new UserError(message, conflicts.every(({ notKept }) => notKept) ? Exit.failure : Exit.conflict);
   }
+  warnOfTaken(result.taken);
   if (left.length > 0) warn(`what ${session} wrote in these caches and dependency folders stays: ${someOf(left, 10)}`);
   const part = missing.length > 0 ? 'the rest of ' : '';
   if (undoneBy) warn(`undid ${part}${session}. To take that back: writefence undo ${undoneBy}`);
