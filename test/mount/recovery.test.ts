@@ -231,7 +231,8 @@ describe('trouble in the state folder', () => {
     const stale = await tree.agent('stale');
     succeeded(await stale.sh('sed 1s/.*/stale/ f > ../new'));
     succeeded(await tree.run([], 'sed -i 1s/.*/first/ f'));
-    await leaveFree(tree, disk, 130_000);
+    await eventually(async () => (await tree.sh(`grep -qrx first ${disk}/writefence/*/versions`)).code === 0);
+    await leaveFree(tree, disk, 20_000);
     expect((await stale.sh('cat ../new > f')).stderr).toMatch(/busy/);
     expect(tree.read('.writefence/why')).toContain('the refused content cannot be kept');
 
