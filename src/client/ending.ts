@@ -1,5 +1,5 @@
 import { setTimeout as sleep } from 'node:timers/promises';
-import { UserError } from '../common/errors.js';
+import { onlyTheUserMay, UserError } from '../common/errors.js';
 import { stateFolderOf } from '../common/state-folder.js';
 import { unmountFuse } from '../fuse/fusermount.js';
 import { readStamp } from '../linux/stamp.js';
@@ -14,8 +14,8 @@ const DYING_MS = 3000;
 /** Leaves a daemon that did not answer either serving or dead, so that its tree can be unmounted as any other. */
 export async function reviveOrKill(mount: Mount): Promise<void> {
   const { root, pid } = mount;
-  const session = loadSessions(stateFolderOf(root).sessions).find(({ stamp }) => stamp === readStamp(0));
-  if (session) throw new UserError(`the session ${session.name} cannot unmount the tree. Ask the user to`);
+  const own = loadSessions(stateFolderOf(root).sessions).find(({ stamp }) => stamp === readStamp(0));
+  if (own) throw onlyTheUserMay('unmount the tree', own.name);
   const { name, life } = daemonProcess(pid);
   // In another PID namespace the number is some other process's.
   if (name.startsWith('writefence')) {

@@ -14,6 +14,10 @@ export function usageError(message: string): UserError {
   return new UserError(message, Exit.usage);
 }
 
+export function onlyTheUserMay(action: 'purge' | 'unmount the tree', session: string): UserError {
+  return new UserError(`the session ${session} cannot ${action}. Ask the user to`);
+}
+
 /** The exit code of a `UserError`. Not found by its class, of which each of the daemon's bundles has a copy. */
 export function exitCodeOf(error: unknown): number | undefined {
   return (error as Partial<UserError> | undefined)?.exitCode;

@@ -1,5 +1,5 @@
 import { existsSync } from 'node:fs';
-import { Exit, exitCodeOf, messageOf, UserError } from '../common/errors.js';
+import { Exit, exitCodeOf, messageOf, onlyTheUserMay, UserError } from '../common/errors.js';
 import { formatNotices } from '../common/notice-text.js';
 import { someOf } from '../common/text.js';
 import type { ControlReply, OperationName, ReplyOf, RequestOf } from '../control/protocol.js';
@@ -35,8 +35,7 @@ export function controlService(fence: Fence, shutDown: () => void): ControlServi
     },
 
     async gc({ session }, { purge }) {
-      if (purge && !session.traits.isUser)
-        throw new UserError('a named session cannot purge. Ask the user to run this command');
+      if (purge && !session.traits.isUser) throw onlyTheUserMay('purge', session.name);
       if (purge) await fence.quietWork.keepAll();
       return fence.keeper.collect(purge);
     },
@@ -46,7 +45,7 @@ export function controlService(fence: Fence, shutDown: () => void): ControlServi
         throw new UserError('only the user who mounted the tree can unmount it');
       // A command may mount the tree for a session of its own, end that session, and unmount.
       if (!session.traits.isUser && (session.live || session.parent || session.starter !== caller.pid)) {
-        throw new UserError(`the session ${session.name} cannot unmount the tree. Ask the user to`);
+        throw onlyTheUserMay('unmount the tree', session.name);
       }
       const live = [...fence.sessions.live.keys()];
       if (live.length > 0 && !force) {

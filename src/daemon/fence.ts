@@ -19,6 +19,7 @@ import { Underneath } from '../overlay/underneath.js';
 import { MAX_CONFIG_BYTES, type Settings } from '../policy/settings.js';
 import { denyWrite, isDeclaredOutput, type World } from '../policy/write-rights.js';
 import { Files } from '../saves/files.js';
+import { moveFolder } from '../saves/folder-moves.js';
 import { PathTable } from '../saves/path-table.js';
 import { QuietWork } from '../saves/quiet-work.js';
 import { Readings } from '../saves/readings.js';
@@ -156,7 +157,7 @@ export class Fence implements Overlay {
       run: (job) => callers.duringOwnJob(() => helper.call('runGit', { ...job, rootFd })),
       isBeingSaved,
       finishSave: (path) => void underWay.get(path)?.finish(),
-      moveFolder: (...move) => this.saves.renamer.moveFolder(...move),
+      moveFolder: (...move) => moveFolder(this.saves.context, ...move),
       isTransient: (path) => this.gate.isTransient(path),
     });
     recorder.onRefusal = (actor, op) => this.repositories.refused(actor, op);

@@ -2,7 +2,7 @@ import { ask } from '../client/control.js';
 import { openLedger } from '../client/ledger.js';
 import type { Tree } from '../client/tree.js';
 import { systemClock } from '../common/clock.js';
-import { UserError } from '../common/errors.js';
+import { onlyTheUserMay, UserError } from '../common/errors.js';
 import type { Collected } from '../control/protocol.js';
 import { planCollection } from '../ledger/collect.js';
 import * as sys from '../linux/files.js';
@@ -24,8 +24,8 @@ export async function collectGarbage(tree: Tree, purge: string[] | undefined): P
   try {
     if (!sys.tryLock(lock)) throw new UserError(`${tree.root} is being mounted or unmounted. Try again`);
     const sessions = loadSessions(state.sessions);
-    if (purge && sessions.some(({ stamp }) => stamp === readStamp(0)))
-      throw new UserError('a named session cannot purge. Ask the user to run this command');
+    const own = sessions.find(({ stamp }) => stamp === readStamp(0));
+    if (purge && own) throw onlyTheUserMay('purge', own.name);
     const settings = new Settings(parseConfig(readConfigText(tree.root) ?? ''));
     const packer = { pack, sweep: async () => sweepPieces(state) };
     const store = new VersionStore(state, settings, systemClock.now(), packer, () => {});

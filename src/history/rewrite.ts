@@ -14,6 +14,9 @@ export interface Rewritten {
   readonly taken: string[];
 }
 
+/** Whether `rewriteAsSession` gave this name. The ledger has nothing else to tell such a session by. */
+export const isRewriter = (session: string): boolean => /^(?:undo|restore)-[0-9a-f]{6}$/.test(session);
+
 /** Fails with exit code 2 unless the caller may change every file. */
 export function requireRights(root: string, { files }: TreeChanges): PathVerdict[] {
   const paths = files.map(({ path }) => path);

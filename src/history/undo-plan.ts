@@ -6,6 +6,7 @@ import { type FileEvent, type Lineage, lineagesOf, namesIn } from './lineage.js'
 import { obstacleAt } from './obstacles.js';
 import { Inseparable, NotKept } from './own-changes.js';
 import { type Reversal, reverse } from './reversal.js';
+import { isRewriter } from './rewrite.js';
 import { ownEvents, withinAny } from './selection.js';
 import type { FileChange, TreeChanges } from './tree-writer.js';
 import { folderChanges, reverseFolders } from './undo-folders.js';
@@ -88,7 +89,7 @@ class Planner {
     const builds = records.filter(({ zone, after }) => zone === 'output' && after);
     const first = builds.findIndex((record) => record.session === session);
     this.othersHaveBuilt = builds.some(
-      (record, at) => at > first && record.session !== session && !isRestoring(record),
+      (record, at) => at > first && record.session !== session && !isRewriter(record.session),
     );
   }
 
@@ -190,5 +191,3 @@ class Planner {
     return [...new Set(writers.slice(writers.indexOf(this.session)))].slice(1);
   }
 }
-
-const isRestoring = ({ session }: LedgerRecord): boolean => /^(?:undo|restore)-[0-9a-f]{6}$/.test(session);

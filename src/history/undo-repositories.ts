@@ -6,7 +6,9 @@ import { type FileEvent, type Lineage, namesIn } from './lineage.js';
 
 // What git writes in a nested repository's folder has no records. It must still go wherever that folder goes.
 
-const makesGitFolder = ({ op, path }: LedgerRecord): boolean => op === 'mkdir' && nestedGitFolderOf(path) === path;
+/** Whether it makes a git folder, or renames a folder that may hold one. */
+const placesGitFolder = ({ op, path, members, outcome }: LedgerRecord): boolean =>
+  outcome !== 'refused' && (members !== undefined || (op === 'mkdir' && nestedGitFolderOf(path) === path));
 const rebase = (path: string, from: string, to: string): string =>
   path === from ? to : childPath(to, pathBelow(from, path));
 
@@ -17,7 +19,7 @@ export function traceGitFolders(
   records: readonly LedgerRecord[],
   session: string,
 ): void {
-  const steps = records.filter((record) => record.outcome !== 'refused' && (record.members || makesGitFolder(record)));
+  const steps = records.filter(placesGitFolder);
   const known = new Set(files.filter(({ displaced }) => !displaced).map(({ path }) => path));
   for (const folder of gitFoldersAfter(steps, session)) {
     for (const path of walk(root, folder))
@@ -72,7 +74,7 @@ export function usersOfGitFolders(records: readonly LedgerRecord[]): Map<string,
 
 /** The repositories that were there before the session, and whose history or settings its git has changed. */
 export function repositoriesChangedByGit(records: readonly LedgerRecord[], session: string): string[] {
-  const steps = records.filter((record) => record.outcome !== 'refused' && (record.members || makesGitFolder(record)));
+  const steps = records.filter(placesGitFolder);
   const paths = records
     .filter(({ op, zone, session: by }) => op === 'git' && zone === 'repository' && by === session)
     .flatMap(({ path, seq }) => {

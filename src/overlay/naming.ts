@@ -7,6 +7,7 @@ import * as sys from '../linux/files.js';
 import { Errno, SystemError } from '../linux/libc.js';
 import { S_IFDIR, S_IFLNK, type Stat, statAt, statOf } from '../linux/stat.js';
 import { nestedGitFolderOf } from '../policy/names.js';
+import { renameFolder } from '../saves/folder-moves.js';
 import type { Rename } from '../saves/renamed-save.js';
 import { folderIn, type Place } from '../saves/tree-file.js';
 import { hasContents } from '../saves/unguarded.js';
@@ -162,7 +163,7 @@ export function namingHandlers(overlay: Overlay): Naming {
       // What was known of the names in either folder is not true of what has come to them.
       for (const effect of effects.slice(2)) saves.context.files.forget(effect.path);
     } else if (source.node instanceof Folder) {
-      saves.renamer.renameFolder(request, below?.members);
+      renameFolder(saves.context, request, below?.members);
       handles.folderMoved(path, to);
     } else saves.renamer.rename(request, call);
     gate.applied(actor, mutation);

@@ -1,5 +1,4 @@
 import { type Content, hasSameBytes } from '../common/content.js';
-import { childPath, isWithin, pathBelow } from '../common/paths.js';
 import { type Attempt, Memo } from '../common/wait.js';
 import type { LedgerRecord, UnguardedZone } from '../ledger/record.js';
 import { isFile } from '../linux/stat.js';
@@ -19,7 +18,13 @@ import type { VanishedFiles } from './vanished.js';
 
 const SAVE = new Memo<RenamedSave>();
 
-/** Renames. One that gives a file a guarded path is a save of that path. */
+/** Where a rename concerns no guarded path. */
+export function zoneOfRename({ unguarded }: InFlight, { actor, from, to }: Rename): UnguardedZone | undefined {
+  if (from.versioned || to.versioned) return undefined;
+  return [from.unguarded, to.unguarded].find(hasContents) ?? unguarded.zoneOfLoss(actor, from);
+}
+
+/** Renames of files. One that gives a file a guarded path is a save of that path. */
 export class Renamer {
   constructor(
     private readonly context: InFlight,
@@ -114,19 +119,13 @@ export class Renamer {
     return content;
   }
 
-  /** Where a rename concerns no guarded path. */
-  private zoneOf({ actor, from, to }: Rename): UnguardedZone | undefined {
-    if (from.versioned || to.versioned) return undefined;
-    return [from.unguarded, to.unguarded].find(hasContents) ?? this.context.unguarded.zoneOfLoss(actor, from);
-  }
-
   /** A link or special file moves, or a file goes to a free path, which for its work is like a deletion. */
   private moveUnguarded(rename: Rename, attempt: Attempt): void {
     const { files, recorder, unguarded, work } = this.context;
     const { actor, from, to, apply } = rename;
     const before = this.keepAt(actor, to, attempt, true);
     const after = this.keepAt(actor, from, attempt, false) ?? unguarded.contentAt({ ...from, unguarded: to.unguarded });
-    const [zone, wasWork] = [this.zoneOf(rename), from.versioned || work.has(from.path)];
+    const [zone, wasWork] = [zoneOfRename(this.context, rename), from.versioned || work.has(from.path)];
     const isUnkept = to.file && !to.versioned && !hasContents(to.unguarded);
     const loss = isUnkept && unguarded.zoneOfLoss(actor, to as Occupied);
     apply();
@@ -149,7 +148,12 @@ export class Renamer {
     const { files, recorder } = this.context;
     const [before, after] = [to, from].map((place) => this.keepAt(actor, place, attempt, false) ?? folderIn(place));
     apply();
-    recorder.record(actor, 'exchange', from.path, { to: to.path, before, after, zone: this.zoneOf(rename) });
+    recorder.record(actor, 'exchange', from.path, {
+      to: to.path,
+      before,
+      after,
+      zone: zoneOfRename(this.context, rename),
+    });
     for (const { path, versioned } of [from, to]) if (!versioned) files.forget(path);
     this.nowHolds(actor, from, after, before);
     this.nowHolds(actor, to, before, after);
@@ -172,54 +176,5 @@ export class Renamer {
       files.learn(files.change(session, path, file, { stamp: shapeOf(tree.stat(path))?.stamp, work: 'open' }));
     if (!file && (holds || (held && !wasFile))) work.touched(session, path, held, holds);
     if (holds) removals.supersede(path, actor);
-  }
-
-  /** `members` are the files and links below the folder, or `undefined` in caches and among dependencies. */
-  renameFolder(rename: Rename, members: readonly string[] | undefined): void {
-    const { context } = this;
-    const { actor, from, to, apply } = rename;
-    if (members) context.recorder.requireRoomToList(actor, from.path, members);
-    const isGuarded = from.versioned || to.versioned;
-    const work = (members ?? []).filter((name) => isGuarded || context.work.has(childPath(from.path, name)));
-    this.moveFolder(actor, from.path, to.path, work, apply);
-    for (const name of isGuarded ? [] : (members ?? []))
-      if (!context.work.has(childPath(to.path, name)))
-        for (const { path } of [from, to]) context.files.forget(childPath(path, name));
-    const fields = { to: to.path, members: members && [...members], before: folderIn(to), zone: this.zoneOf(rename) };
-    context.recorder.record(actor, 'rename', from.path, fields);
-    if (!from.versioned || to.versioned) return;
-    for (const name of work) {
-      const [path, now] = [childPath(from.path, name), childPath(to.path, name)];
-      tellOfDeletion(context, actor.session, path, `moved the file with your uncommitted change to ${now}`, now);
-    }
-  }
-
-  /** Takes all that is known and under way along with a folder that `apply` renames. */
-  moveFolder(actor: Actor, from: string, to: string, members: readonly string[], apply: () => void): void {
-    const { files, tree, saves, removals, deferred, queue, clock } = this.context;
-    // Whoever remembers a name must find the file that comes to it changed, and by the mover.
-    const removed = [...removals.byPath.keys()]
-      .filter((path) => isWithin(path, from))
-      .map((path) => pathBelow(from, path));
-    const remembered = members.filter((name) => files.find(childPath(to, name)).current.tick > 0);
-    for (const name of remembered) files.at(childPath(from, name), shapeOf(tree.stat(childPath(from, name))));
-    apply();
-    const { session } = actor;
-    const [time, isWork] = [clock.now(), session.live];
-    if (isWork && members.length > 0) session.lastWriteAt = time;
-    files.learnOfMany([...members, ...removed], (some) => ({
-      is: 'moved',
-      from,
-      to,
-      members: some,
-      session: session.name,
-      time,
-      isWork,
-    }));
-    for (const save of saves.moveFolder(from, to)) save.moved();
-    removals.byPath.moveFolder(from, to);
-    deferred.moveFolder(from, to);
-    queue.moveFolder(from, to);
-    if (removals.byPath.size > 0) for (const name of members) removals.supersede(childPath(to, name), actor);
   }
 }

@@ -34,7 +34,8 @@ test('no save begins once a daemon that is stopping has finished the last ones',
 test('the collector leaves what a live session replaces while it runs', async () => {
   const tree = await mountedTree({ '.writefence.json': '{"limits": {"keepTotalMiB": 0.01}}', f: '0' });
   const agent = await tree.agent('a');
-  const saving = agent.sh('n=0; until [ -e ../stop ]; do echo $((++n)) > f; done');
+  // On one busy processor a collection gives way, and each would have more to look at than the last.
+  const saving = agent.sh('n=0; until [ -e ../stop ]; do echo $((++n)) > f; ((n < 2000)) || sleep 0.2; done');
   for (let round = 0; round < 5; round++) succeeded(await tree.cli('gc'));
   writeFileSync(join(tree.base, 'stop'), '');
   succeeded(await saving);
