@@ -61,10 +61,10 @@ export class Remover {
     const { context } = this;
     const { store } = context;
     const { folder, name, path } = place;
+    if (store.has(content)) return void unlink(folder, name);
     const mustKeep = (): boolean => actor.session.traits.destroysNothing || endangersWork(context, actor.session, path);
-    if (store.sharesFullDisk(folder) && !mustKeep()) {
-      if (!store.has(content)) notKept(context, actor, path, 'the disk is full');
-    } else if (store.adopt(content, place, 'move')) return;
+    if (store.sharesFullDisk(folder) && !mustKeep()) notKept(context, actor, path, 'the disk is full');
+    else if (store.adopt(content, place, 'move')) return;
     else keepOld(context, actor, path, content, place);
     unlink(folder, name);
   }
