@@ -20,7 +20,8 @@ export function daemonProcess(pid: number): { name: string; life: 'runs' | 'stop
 export function isIdle(pid: number): boolean {
   try {
     return (
-      /ep_?poll/.test(readFileSync(`/proc/${pid}/wchan`, 'latin1')) && daemonProcess(pid).name.startsWith('writefence')
+      /ep_poll|epoll_wait/.test(readFileSync(`/proc/${pid}/wchan`, 'latin1')) &&
+      daemonProcess(pid).name.startsWith('writefence')
     );
   } catch {
     return false;

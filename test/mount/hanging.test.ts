@@ -1,5 +1,6 @@
 import { existsSync, readFileSync, symlinkSync, writeFileSync } from 'node:fs';
 import { describe, expect, onTestFinished, test } from 'vitest';
+import { isIdle } from '../../src/client/daemon-process.js';
 import { eventually, exec, mountedTree, scratchTree, succeeded } from '../support/tree.js';
 
 const isMounted = (tree) => readFileSync('/proc/self/mounts', 'utf8').includes(` ${tree.root} fuse.writefence`);
@@ -80,4 +81,11 @@ test('git apply of a patch that only deletes fails where that is refused', async
   succeeded(await tree.sh('rm f; git diff > ../patch; git checkout f'));
   expect((await tree.run(['--write', 'g'], 'git apply ../patch')).code).not.toBe(0);
   expect(tree.read('f')).toBe('one\n');
+});
+
+test('a daemon at rest is known to answer without a probe, and a stopped one is not', async () => {
+  const { pid } = await (await mountedTree()).json('status');
+  await eventually(() => isIdle(pid));
+  process.kill(pid, 'SIGSTOP');
+  await eventually(() => !isIdle(pid)).finally(() => process.kill(pid, 'SIGCONT'));
 });

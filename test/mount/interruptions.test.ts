@@ -93,9 +93,12 @@ describe('a recovery', () => {
     succeeded(await tree.sh('echo v1 > f'));
     const { stateDir } = await tree.json('status');
     const versions = join(stateDir, 'versions');
-    const [v0] = readdirSync(versions);
+    const [v0] = readdirSync(versions).sort();
     await tree.killDaemon();
-    linkSync(`/proc/self/fd/${backing}/f`, join(versions, blobFileName(Number.parseInt(v0, 10) + 1)));
+    const v1 = join(versions, blobFileName(Number.parseInt(v0, 10) + 1));
+    // By now it may have been kept as unfinished work.
+    rmSync(v1, { force: true });
+    linkSync(`/proc/self/fd/${backing}/f`, v1);
     await tree.mount();
     succeeded(await tree.sh('echo v2 > f'));
     const { version } = (await tree.json('history', 'f')).find(({ kind }) => kind === 'saved');
