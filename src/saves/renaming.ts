@@ -119,12 +119,17 @@ export class Renamer {
     return content;
   }
 
+  /** What had no content on record, as in a cache, may get one where it goes. */
+  private arriving(from: Place, { versioned, unguarded }: Place): Content | undefined {
+    return this.context.unguarded.contentAt({ ...from, versioned, unguarded });
+  }
+
   /** A link or special file moves, or a file goes to a free path, which for its work is like a deletion. */
   private moveUnguarded(rename: Rename, attempt: Attempt): void {
     const { files, recorder, unguarded, work } = this.context;
     const { actor, from, to, apply } = rename;
     const before = this.keepAt(actor, to, attempt, true);
-    const after = this.keepAt(actor, from, attempt, false) ?? unguarded.contentAt({ ...from, unguarded: to.unguarded });
+    const after = this.keepAt(actor, from, attempt, false) ?? this.arriving(from, to);
     const [zone, wasWork] = [zoneOfRename(this.context, rename), from.versioned || work.has(from.path)];
     const isUnkept = to.file && !to.versioned && !hasContents(to.unguarded);
     const loss = isUnkept && unguarded.zoneOfLoss(actor, to as Occupied);

@@ -39,7 +39,9 @@ export class UnguardedFiles {
   constructor(private readonly context: SaveContext) {}
 
   contentOf({ path, file }: Omit<Entry, 'unguarded'>): Content {
-    const { content } = this.find(file) ?? this.found(path, file);
+    // Each name of a file with hard links has versions of its own.
+    const ofName = file.links > 1 ? this.knownAt(path, file) : undefined;
+    const content = ofName ?? (this.find(file) ?? this.found(path, file)).content;
     return content.mode === file.mode ? content : { ...content, mode: file.mode };
   }
 
@@ -110,9 +112,12 @@ export class UnguardedFiles {
 
   /** One that came with a guarded folder has its version in the knowledge. */
   private found(path: string, file: TreeFile): Seen {
-    const { current, stamp } = this.context.files.find(path);
-    const known = stamp === file.stamp && current.content?.size === file.size ? current.content : undefined;
-    this.movedIn(file, known ?? this.context.store.newContent(file));
+    this.movedIn(file, this.knownAt(path, file) ?? this.context.store.newContent(file));
     return this.seen.get(file) as Seen;
+  }
+
+  private knownAt(path: string, file: TreeFile): Content | undefined {
+    const { current, stamp } = this.context.files.find(path);
+    return stamp === file.stamp && current.content?.size === file.size ? current.content : undefined;
   }
 }

@@ -119,6 +119,18 @@ test('undo brings back what went through the git folder, or names it', async () 
   expect(await tree.cli('undo', 'b')).toMatchObject({ code: 1, stderr: expect.stringContaining('d/f') });
 });
 
+test.each([
+  ['a link from a cache', 'ln -s elsewhere .cache/link; mv -T .cache/link f'],
+  ['output that was changed under another name', 'echo more >> out/a; mv out/b f'],
+])('undo brings back a file that %s has replaced', async (_, script) => {
+  const tree = await scratchTree({ '.gitignore': 'out/\n', f: 'f\n', 'out/a': 'a\n', '.cache/x': '' }, { git: true });
+  succeeded(await tree.sh('ln out/a out/b; git rm -q --cached .cache/x'));
+  await tree.mount();
+  succeeded(await tree.run(['--name', 'a'], script));
+  succeeded(await tree.cli('undo', 'a'));
+  expect(['f', 'out/a', 'out/b'].map((path) => tree.read(path))).toEqual(['f\n', 'a\n', 'a\n']);
+});
+
 test('restore says whose unfinished lines it has taken', async () => {
   const tree = await mountedTree({ f: '1\n' });
   succeeded(await (await tree.agent('a')).sh('sed -i s/1/a/ f'));
