@@ -6,6 +6,7 @@ import type { Rename } from './renamed-save.js';
 import { zoneOfRename } from './renaming.js';
 import type { InFlight } from './save.js';
 import { folderIn } from './tree-file.js';
+import { hasContents } from './unguarded.js';
 
 /** `members` are the files and links below the folder, or `undefined` in caches and among dependencies. */
 export function renameFolder(context: InFlight, rename: Rename, members: readonly string[] | undefined): void {
@@ -13,6 +14,8 @@ export function renameFolder(context: InFlight, rename: Rename, members: readonl
   if (members) context.recorder.requireRoomToList(actor, from.path, members);
   const isGuarded = from.versioned || to.versioned;
   const work = (members ?? []).filter((name) => isGuarded || context.work.has(childPath(from.path, name)));
+  if (to.versioned && hasContents(from.unguarded))
+    for (const name of work) context.unguarded.handOver(actor, childPath(from.path, name));
   moveFolder(context, actor, from.path, to.path, work, apply);
   for (const name of isGuarded ? [] : (members ?? []))
     if (!context.work.has(childPath(to.path, name)))

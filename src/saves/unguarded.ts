@@ -100,6 +100,14 @@ export class UnguardedFiles {
     return content;
   }
 
+  /** Call before its folder goes to a guarded path, where the knowledge must have its version. */
+  handOver({ session }: Actor, path: string): void {
+    const { files, tree } = this.context;
+    const { file } = tree.place(path);
+    if (!file || !this.find(file) || this.knownAt(path, file)) return;
+    files.learnAhead(files.change(session, path, this.contentOf({ path, file }), { stamp: file.stamp }));
+  }
+
   /** The file has come from a guarded path. */
   movedIn(file: TreeFile, content: Content): void {
     this.seen.set(file, { content, stamp: file.stamp, builder: undefined });

@@ -122,6 +122,7 @@ test('undo brings back what went through the git folder, or names it', async () 
 test.each([
   ['a link from a cache', 'ln -s elsewhere .cache/link; mv -T .cache/link f'],
   ['output that was changed under another name', 'echo more >> out/a; mv out/b f'],
+  ['a save in output that became source', 'echo more >> out/a; mv out new; sed -i s/a/b/ new/a new/b'],
 ])('undo brings back a file that %s has replaced', async (_, script) => {
   const tree = await scratchTree({ '.gitignore': 'out/\n', f: 'f\n', 'out/a': 'a\n', '.cache/x': '' }, { git: true });
   succeeded(await tree.sh('ln out/a out/b; git rm -q --cached .cache/x'));
