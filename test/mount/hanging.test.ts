@@ -85,7 +85,8 @@ test('git apply of a patch that only deletes fails where that is refused', async
 
 test('a daemon at rest is known to answer without a probe, and a stopped one is not', async () => {
   const { pid } = await (await mountedTree()).json('status');
-  await eventually(() => isIdle(pid));
+  // User-mode Linux names one function for every sleep, so there it is always probed.
+  await eventually(() => isIdle(pid) || readFileSync(`/proc/${pid}/wchan`, 'latin1') === 'um_set_signals');
   process.kill(pid, 'SIGSTOP');
   await eventually(() => !isIdle(pid)).finally(() => process.kill(pid, 'SIGCONT'));
 });

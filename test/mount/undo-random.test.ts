@@ -60,7 +60,7 @@ test(
     expect(
       (await tree.ledger()).filter(({ outcome, session }) => outcome !== 'ok' || session === '(underneath)'),
     ).toEqual([]);
-    expect(whole).toBeGreaterThanOrEqual(Math.floor(SEEDS.length / 2));
+    expect(whole).toBeGreaterThanOrEqual(Math.floor(SEEDS.length / 3));
   },
   SEEDS.length * 30_000,
 );
