@@ -10,7 +10,7 @@ import { nestedGitFolderOf } from '../policy/names.js';
 import { renameFolder } from '../saves/folder-moves.js';
 import type { Rename } from '../saves/renamed-save.js';
 import { folderIn, type Place } from '../saves/tree-file.js';
-import { hasContents } from '../saves/unguarded.js';
+import { zoneOnRecord } from '../saves/unguarded.js';
 import type { Actor } from '../sessions/callers.js';
 import { type Overlay, pathIn } from './context.js';
 import { adoptNew, entryFor, newMode } from './entries.js';
@@ -245,7 +245,7 @@ export function namingHandlers(overlay: Overlay): Naming {
       gate.admit(actor, mutation, call);
       losingName(folder, name, found, false, () => sys.removeFolder(nodes.fdOf(folder), name));
       gate.applied(actor, mutation);
-      const zone = hasContents(effect.unguarded) ? effect.unguarded : undefined;
+      const zone = zoneOnRecord(effect.unguarded);
       const before = folderIn({ file: found.node });
       if (isRecorded(effect)) recorder.record(actor, 'rmdir', effect.path, { before, zone });
     },

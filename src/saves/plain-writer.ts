@@ -3,7 +3,7 @@ import type { LedgerRecord, Operation, UnguardedZone } from '../ledger/record.js
 import { keepOld } from './keeping.js';
 import type { InFlight } from './save.js';
 import type { HandleWriter, OpenFile, WriteRequest } from './tree-file.js';
-import { hasContents } from './unguarded.js';
+import { hasContents, zoneOnRecord } from './unguarded.js';
 
 /** How much of a file's content a change destroys. */
 type Loss = 'nothing' | 'some' | 'all';
@@ -37,7 +37,7 @@ export class PlainWriter implements HandleWriter {
 
   created(op: Operation): void {
     this.hasKept = true;
-    this.changed(op, 0, { loss: 'all', zone: hasContents(this.unguarded) ? this.unguarded : undefined });
+    this.changed(op, 0, { loss: 'all', zone: zoneOnRecord(this.unguarded) });
   }
 
   write({ data, offset, appends }: WriteRequest): number {

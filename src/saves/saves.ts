@@ -20,7 +20,7 @@ import { beingSaved } from './replacing.js';
 import type { InFlight, Save } from './save.js';
 import { RELEASE } from './time-limits.js';
 import type { Occupied, OpenFile, TreeFile } from './tree-file.js';
-import { hasContents, UnguardedFiles } from './unguarded.js';
+import { UnguardedFiles, zoneOnRecord } from './unguarded.js';
 import { VanishedFiles } from './vanished.js';
 import { WrittenSave } from './written-save.js';
 
@@ -94,7 +94,7 @@ export class Saves {
     const { path, file, versioned } = place;
     const content = versioned && isFile(file.mode) ? store.newContent(file) : undefined;
     const after = content ?? unguarded.contentAt(place);
-    const zone = hasContents(place.unguarded) ? place.unguarded : undefined;
+    const zone = zoneOnRecord(place.unguarded);
     if (place.unguarded === 'dependency' && op !== 'link') unguarded.built(actor, place);
     if (content) files.learnAhead(files.change(actor.session, path, content, { stamp: file.stamp, work: 'guarded' }));
     recorder.record(actor, op, source ?? path, { to: source === undefined ? undefined : path, after, zone });
@@ -114,7 +114,7 @@ export class Saves {
       files.restamp(path, file);
       unguarded.changed(file);
     }
-    const zone = hasContents(place.unguarded) ? place.unguarded : undefined;
+    const zone = zoneOnRecord(place.unguarded);
     let after: Content | undefined;
     if (oldMode !== file.mode && (versioned || zone || isFolder(file.mode))) {
       if (!isFile(file.mode)) after = { blob: 0, size: 0, mode: file.mode };

@@ -21,6 +21,10 @@ type Entry = Pick<Place, 'path' | 'unguarded'> & { readonly file: TreeFile };
 
 export const hasContents = (zone: UnguardedZone | undefined): boolean => zone === 'output' || zone === 'repository';
 
+/** The zone for the record of a change that destroys nothing. */
+export const zoneOnRecord = (zone: UnguardedZone | undefined): UnguardedZone | undefined =>
+  hasContents(zone) ? zone : undefined;
+
 /** The content of a symbolic link, kept, or that of a named pipe, which is empty. */
 export function keepSpecial({ store }: SaveContext, place: Place): Content | undefined {
   const { folder, name, file, versioned, unguarded } = place;
@@ -79,7 +83,7 @@ export class UnguardedFiles {
   }
 
   /** The actor has made all that the file holds. */
-  built({ session }: Actor, { path, file, unguarded }: Entry): Content {
+  built({ session }: Actor, { path, file, unguarded }: Entry): void {
     const isOriginal =
       unguarded === 'output' && (session.traits.destroysNothing || this.context.isDeclaredOutput(path));
     const content = this.context.store.newContent(file);
@@ -88,7 +92,6 @@ export class UnguardedFiles {
       stamp: file.stamp,
       ...(isOriginal ? { builder: undefined, author: session } : { builder: session }),
     });
-    return content;
   }
 
   /** The daemon has changed the file. Without a `blob` its bytes are as they were, or have only been added to. */
