@@ -60,6 +60,8 @@ export interface Status {
   self: SessionInfo;
   /** The live named sessions, and the guests that hold something. */
   sessions: SessionInfo[];
+  /** The sessions that have ended, and whose work is still unfinished. */
+  ended: Pick<SessionInfo, 'name' | 'unfinished' | 'unfinishedCount'>[];
   waiters: Waiter[];
   /** Trouble that needs a person, such as a full disk under the state folder. */
   problems: string[];

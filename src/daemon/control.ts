@@ -27,7 +27,7 @@ export function controlService(fence: Fence, shutDown: () => void): ControlServi
     ...inquiries(fence),
 
     async flush(_, { toUndo }) {
-      if (toUndo) await Promise.all([fence.quietWork.keepAll(), fence.repositories.catchUp()]);
+      if (toUndo) await fence.quietWork.keepAll();
       fence.recorder.flush();
       if (fence.recorder.hasRoom()) for (const handle of fence.handles.all()) handle.writer?.journalProgress();
       if (!existsSync(fence.foundations.state.ledger)) await fence.foundations.ledger.call('ingest', undefined);

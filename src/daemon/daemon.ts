@@ -122,7 +122,7 @@ export async function runDaemon(
   attempt(fence, warnings, 'reading the repository', () => {
     const { main } = fence.repositories;
     main?.listing.refresh();
-    main?.updateGuestsSoon();
+    main?.updateGuests();
     if (main?.repository.isExternal) warnings.push(OUTSIDE_GIT_DIR);
     if (main?.repository.layout.prefix) warnings.push(PART_OF_REPOSITORY);
   });

@@ -5,6 +5,7 @@ import { CONFIG_FILE } from '../control/protocol.js';
 import { Features } from '../fuse/handshake.js';
 import type { Notifier } from '../fuse/notifier.js';
 import { GitGuard } from '../git/guard.js';
+import type { OwnViews } from '../git/view/own-views.js';
 import type { Knowledge } from '../knowledge/knowledge.js';
 import type { Journal } from '../ledger/journal.js';
 import { Recorder } from '../ledger/recorder.js';
@@ -19,7 +20,6 @@ import { Underneath } from '../overlay/underneath.js';
 import { MAX_CONFIG_BYTES, type Settings } from '../policy/settings.js';
 import { denyWrite, isDeclaredOutput, type World } from '../policy/write-rights.js';
 import { Files } from '../saves/files.js';
-import { moveFolder } from '../saves/folder-moves.js';
 import { PathTable } from '../saves/path-table.js';
 import { QuietWork } from '../saves/quiet-work.js';
 import { Readings } from '../saves/readings.js';
@@ -84,6 +84,7 @@ export class Fence implements Overlay {
   readonly work: UnfinishedWork;
   readonly saves: Saves;
   readonly repositories: GitGuard;
+  readonly views: OwnViews;
   readonly gate: Gate;
   readonly underneath: Underneath;
   /** Why the config in force is not the one in the file, if so. */
@@ -113,7 +114,11 @@ export class Fence implements Overlay {
       logFailure,
     });
     this.callers = new Callers(this.sessions, processes, clock);
-    this.world = { settings, owners: this.sessions.owners };
+    this.world = {
+      settings,
+      owners: this.sessions.owners,
+      pathInWorktree: (path) => this.repositories.pathInWorktree(path),
+    };
     const reapSessions = (): void => this.sessions.reap();
 
     const underWay = new PathTable<Save>();
@@ -140,7 +145,10 @@ export class Fence implements Overlay {
 
     const { recorder, files, store, work, tree, sessions, callers } = this;
     this.quietWork = new QuietWork({ clock, files, store, tree, background, saveAt: (path) => underWay.get(path) });
-    files.onFact = (fact) => this.quietWork.learn(fact);
+    files.onFact = (fact) => {
+      this.quietWork.learn(fact);
+      this.views.learn(fact);
+    };
     const common = { settings, clock, recorder, files, store, work, background };
     this.repositories = new GitGuard({
       ...common,
@@ -156,10 +164,11 @@ export class Fence implements Overlay {
       callers,
       run: (job) => callers.duringOwnJob(() => helper.call('runGit', { ...job, rootFd })),
       isBeingSaved,
-      finishSave: (path) => void underWay.get(path)?.finish(),
-      moveFolder: (...move) => moveFolder(this.saves.context, ...move),
-      isTransient: (path) => this.gate.isTransient(path),
+      liveSession: (name) => this.liveSession(name),
+      part: (name, job) => helper.call(name, job) as never,
+      overlay: this,
     });
+    this.views = this.repositories.views;
     recorder.onRefusal = (actor, op) => this.repositories.refused(actor, op);
     this.gate = new Gate(this.world, recorder, this.repositories, {
       reapSessions,

@@ -14,13 +14,16 @@ const MAX_LISTED = 1000;
 const OUTSIDE_COMMITS_SECONDS = 1.5;
 
 /** The session's unfinished paths that git could commit. */
-function unfinishedOf({ work, repositories, gate }: Fence, session: Session): string[] {
-  return [...work.pathsOf(session)].filter((path) => !repositories.ignoresFile(path) && !gate.isTransient(path));
+function unfinishedOf({ knowledge, repositories, gate }: Fence, name: string): string[] {
+  return [...knowledge.workOf(name)].filter((path) => !repositories.ignoresFile(path) && !gate.isTransient(path));
+}
+
+function describeWork(paths: readonly string[]): Pick<SessionInfo, 'unfinished' | 'unfinishedCount'> {
+  return { unfinished: paths.slice(0, MAX_LISTED).sort(), unfinishedCount: paths.length };
 }
 
 export function describeSession(fence: Fence, session: Session): SessionInfo {
   const { name, label, role, pid, start, readOnly, live } = session;
-  const unfinished = unfinishedOf(fence, session);
   return {
     name,
     kind: session.traits.isRegistered ? 'named' : 'guest',
@@ -34,19 +37,18 @@ export function describeSession(fence: Fence, session: Session): SessionInfo {
     readOnly,
     mayClaim: [...session.mayClaim.patterns],
     claims: [...session.claims],
-    unfinished: unfinished.slice(0, MAX_LISTED).sort(),
-    unfinishedCount: unfinished.length,
+    ...describeWork(unfinishedOf(fence, name)),
   };
 }
 
 /** The requests that only ask. */
 export function inquiries(fence: Fence): Handlers<'status' | 'why' | 'who' | 'check' | 'unfinished'> {
-  const { sessions, work, files, gate, repositories, recorder, settings, saves, clock } = fence;
+  const { sessions, work, files, gate, repositories, recorder, settings, saves, clock, knowledge } = fence;
 
   /** Commits in a git directory outside the mount go unseen. */
   async function noticeOutsideCommits(): Promise<void> {
     if (!repositories.main?.repository.isExternal) return;
-    const paths = work.sessions().flatMap((session) => [...work.pathsOf(session)]);
+    const paths = knowledge.workers().flatMap((name) => [...knowledge.workOf(name)]);
     await atMost(clock, OUTSIDE_COMMITS_SECONDS, repositories.checkCommitted(paths));
   }
 
@@ -62,7 +64,7 @@ export function inquiries(fence: Fence): Handlers<'status' | 'why' | 'who' | 'ch
     return {
       path,
       owners,
-      unfinished: work.of(path).map(({ session, time }) => ({ session: session.name, time: time + clock.skew() })),
+      unfinished: files.find(path).work.map(({ session, time }) => ({ session, time: time + clock.skew() })),
       saving: save?.holdsPath ? save.session : undefined,
       lastWriter: files.find(path).lastAuthor,
       shared: settings.shared.matches(path),
@@ -92,6 +94,10 @@ export function inquiries(fence: Fence): Handlers<'status' | 'why' | 'who' | 'ch
         sessions: infos.filter(
           ({ kind, claims, unfinishedCount }) => kind === 'named' || claims.length + unfinishedCount > 0,
         ),
+        ended: knowledge
+          .workers()
+          .flatMap((name) => (fence.liveSession(name) ? [] : [{ name, ...describeWork(unfinishedOf(fence, name)) }]))
+          .filter(({ unfinishedCount }) => unfinishedCount > 0),
         waiters: [...saves.context.queue.waiters(), ...repositories.waiters()].map((waiter) => ({
           ...waiter,
           since: waiter.since + clock.skew(),
@@ -122,7 +128,7 @@ export function inquiries(fence: Fence): Handlers<'status' | 'why' | 'who' | 'ch
 
     async unfinished({ session: caller }) {
       const own = (): string[] =>
-        work.sessions().flatMap((session) => (isSameParty(session, caller) ? unfinishedOf(fence, session) : []));
+        work.sessions().flatMap((session) => (isSameParty(session, caller) ? unfinishedOf(fence, session.name) : []));
       await repositories.checkCommitted(own());
       return [...new Set(own())].sort();
     },

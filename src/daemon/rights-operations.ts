@@ -3,8 +3,8 @@ import { isWithin } from '../common/paths.js';
 import { shellWord } from '../common/text.js';
 import { patiently } from '../common/wait.js';
 import { CONFIG_FILE } from '../control/protocol.js';
+import { isOwn } from '../git/belonging.js';
 import { isFile, isFolder } from '../linux/stat.js';
-import { isSameParty } from '../policy/commit-rights.js';
 import { PatternSet } from '../policy/patterns.js';
 import { holds, isDeclaredFor, mayWriteAtAll } from '../policy/write-rights.js';
 import type { Session } from '../sessions/session.js';
@@ -28,14 +28,14 @@ export function rightsOperations(
 
   function requireClaimable(session: Session, path: string): void {
     const shown = path || '.';
-    const isOwn = session.write?.matches(path) === true;
+    const isDeclared = session.write?.matches(path) === true;
     const widens = !isDeclaredFor(session, path, settings) && !session.mayClaim.matches(path);
     const beyondParent = session.parent && !isDeclaredFor(session.parent, path, settings);
     if (
       !mayWriteAtAll(session, settings) ||
       widens ||
       beyondParent ||
-      (!session.traits.isUser && path === CONFIG_FILE && !isOwn)
+      (!session.traits.isUser && path === CONFIG_FILE && !isDeclared)
     ) {
       const grant = `writefence grant ${shellWord(session.name)} ${shellWord(shown)}`;
       throw new UserError(`${session.name} may not claim ${shown}. Ask the user to run: ${grant}`, Exit.conflict);
@@ -46,7 +46,7 @@ export function rightsOperations(
       if (session.lineage.includes(other)) continue;
       const claims = other.claimed.matches(path) || other.claims.some((claim) => wanted.matches(claim.path));
       const declares =
-        !isOwn &&
+        !isDeclared &&
         !settings.shared.matches(path) &&
         (holds(other, path) || (isWide && other.write?.reachesInto(fixedPart(path))));
       const note = other.claims.find((claim) => isWithin(path, claim.path) || wanted.matches(claim.path))?.note;
@@ -94,22 +94,32 @@ export function rightsOperations(
     },
 
     release({ session: caller }, { paths, session: name }) {
-      const session = name === undefined ? caller : liveSession(name);
-      if (!caller.traits.isUser && !session.lineage.includes(caller))
+      const { knowledge } = files;
+      const hasLeftWork = name !== undefined && !fence.liveSession(name) && knowledge.workOf(name).size > 0;
+      const session = name === undefined ? caller : hasLeftWork ? undefined : liveSession(name);
+      if (!caller.traits.isUser && !session?.lineage.includes(caller))
         throw new UserError('only a guest may release for another session');
       const wanted = paths && new PatternSet(paths.map((path) => `./${path}`));
       const isWanted = (path: string): boolean => wanted?.matches(path) ?? true;
       // A person who edits in one window may release in another.
-      const parties = name === undefined ? work.sessions().filter((other) => isSameParty(other, session)) : [session];
-      const released = new Set(session.claims.map(({ path }) => path).filter(isWanted));
-      for (const party of parties) {
-        const own = [...work.pathsOf(party)].filter(isWanted);
-        work.release(party.name, own);
+      const parties =
+        name === undefined
+          ? knowledge
+              .sessions()
+              .map((member) => member.name)
+              .concat(knowledge.workers())
+              .filter((other) => isOwn(caller, other))
+          : [name];
+      const released = new Set(session?.claims.map(({ path }) => path).filter(isWanted));
+      for (const party of new Set(parties)) {
+        const own = [...knowledge.workOf(party)].filter(isWanted);
+        work.release(party, own);
         for (const path of own) released.add(path);
+        if (!paths && knowledge.session(party)?.commits.length) files.learn({ is: 'releasedCommits', session: party });
       }
-      session.setClaims(session.claims.filter(({ path }) => !isWanted(path)));
-      sessions.update(session);
-      return { session: session.name, released: [...released].sort() };
+      session?.setClaims(session.claims.filter(({ path }) => !isWanted(path)));
+      if (session) sessions.update(session);
+      return { session: name ?? caller.name, released: [...released].sort() };
     },
 
     async overwrite({ session: caller }, { paths, session: name }) {

@@ -2,7 +2,7 @@ import { shellWord } from '../common/text.js';
 import { patiently } from '../common/wait.js';
 import { isFile, isFolder } from '../linux/stat.js';
 import type { Occupied } from '../saves/tree-file.js';
-import { standIn } from '../sessions/callers.js';
+import { isGuestName, standIn } from '../sessions/callers.js';
 import type { Session } from '../sessions/session.js';
 import type { Fence } from './fence.js';
 
@@ -13,9 +13,27 @@ const STAYS = {
   next: 'delete it if it is not needed',
 };
 
-/** An ended session holds nothing, and leaves no scratch file outside its write set. */
+/** What git could commit outlives the session. A guest's work matters only to the named sessions beside it. */
+export function passOnWork(fence: Fence, name: string, session?: Session): void {
+  const { knowledge, work, sessions, repositories, gate } = fence;
+  const paths = [...knowledge.workOf(name)];
+  // What `undo` puts back is nobody's work, and is the end of the work that it takes back.
+  const restores = session?.traits.destroysNothing === true;
+  const matters = !restores && (!isGuestName(name) || sessions.live.size > 0);
+  work.release(
+    name,
+    paths.filter((path) => !matters || gate.isTransient(path) || !repositories.couldCommit(path)),
+  );
+  if (restores) fence.background('finishing what was undone', repositories.checkCommitted(paths, 'by lines'));
+  work.sessionEnded(name, { heir: session?.lineage.find(({ live }) => live)?.name });
+  if (sessions.live.size > 0) return;
+  for (const guest of knowledge.workers())
+    if (knowledge.session(guest)?.hasEnded && isGuestName(guest)) work.release(guest, [...knowledge.workOf(guest)]);
+}
+
+/** An ended session holds no path, and leaves no scratch file outside its write set. */
 export function sessionEnded(fence: Fence, session: Session): void {
-  fence.work.sessionEnded(session.name);
+  passOnWork(fence, session.name, session);
   fence.saves.context.queue.endTurnsOf(session.name);
   if (!session.traits.isRegistered) return;
   // A session is also found ended in the middle of another's request, and that must not see the tree change.
@@ -23,11 +41,9 @@ export function sessionEnded(fence: Fence, session: Session): void {
     if (!fence.sessions.live.has(session.name)) fence.saves.letGo(session);
     for (const path of fence.gate.takeAllowances(session)) await removeLeftover(fence, session, path);
   });
-  fence.background(`ending ${session.name}`, tidying);
   fence.background(
-    'tidying staging areas',
+    `ending ${session.name}`,
     tidying.then(() => fence.repositories.tidy()),
-    false,
   );
   fence.keeper.sessionEnded();
 }

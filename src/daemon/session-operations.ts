@@ -47,6 +47,8 @@ export function sessionOperations(fence: Fence): Handlers<'start' | 'launched' |
   const { sessions, callers, saves, recorder } = fence;
   return {
     start({ session: parent, process: caller }, spec) {
+      // A guest whose terminal has closed did not run beside this session.
+      fence.work.sessions();
       const { name, stamp } = sessions.start(spec, caller.pid, parent.traits.isRegistered ? parent : undefined);
       return { name, stamp };
     },

@@ -1,10 +1,12 @@
 import { CONFIG_FILE } from '../control/protocol.js';
 import type { Interrupted } from '../ledger/open-saves.js';
 import { tellOfLosses } from '../saves/losses.js';
+import { isGuestName } from '../sessions/callers.js';
 import type { StoredNotice } from '../sessions/notices.js';
 import type { StoredSession } from '../sessions/session.js';
 import type { Fence } from './fence.js';
 import { recoverSaves, removeGitLocks } from './recovery.js';
+import { passOnWork } from './session-end.js';
 
 /** What the last daemon left, beside its knowledge. */
 export interface Inheritance {
@@ -34,16 +36,16 @@ function restoreSessions(fence: Fence, stored: readonly StoredSession[], hasRebo
   const { knowledge, sessions, callers, work } = fence;
   sessions.restore(stored);
   for (const session of sessions.live.values()) fence.sessionBegan(session);
-  const remembered = knowledge.sessions().filter(({ hasEnded, isResumable }) => !(hasEnded && isResumable));
-  for (const name of new Set([...remembered.map((member) => member.name), ...knowledge.workers()])) {
-    if (sessions.live.has(name) || (!hasRebooted && callers.restoreGuest(name))) continue;
-    work.sessionEnded(name, !knowledge.session(name)?.isResumable);
+  for (const name of new Set([...knowledge.sessions().map((member) => member.name), ...knowledge.workers()])) {
+    const { hasEnded, isResumable } = knowledge.session(name) ?? {};
+    if (sessions.live.has(name) || (hasEnded && isResumable) || (!hasRebooted && callers.restoreGuest(name))) continue;
+    if (isGuestName(name)) work.sessionEnded(name, { gone: true });
+    else passOnWork(fence, name);
   }
 }
 
 function resumeWork(fence: Fence): void {
   const { knowledge, work, gate, saves, repositories } = fence;
-  for (const name of knowledge.workers()) if (!fence.liveSession(name)) work.sessionEnded(name);
   const unfinished: string[] = [];
   for (const [path, file] of [...knowledge.filesInUse()]) {
     for (const untold of file.untold) tellOfLosses(saves.context, path, untold);

@@ -18,7 +18,7 @@ const HANDLE_KILLPRIV_V2 = 1 << 28;
 const INIT_EXT = 1 << 30;
 const DIRECT_IO_ALLOW_MMAP = 1 << (36 - 32);
 
-// Left out on purpose: WRITEBACK_CACHE hides who wrote, and CACHE_SYMLINKS would show every party one git index.
+// Left out on purpose: WRITEBACK_CACHE hides who wrote.
 const WANTED =
   ASYNC_READ |
   ATOMIC_O_TRUNC |

@@ -17,7 +17,7 @@ const CHANGE_TREE = words(
     'restore revert rm sparse-checkout stash submodule switch',
 );
 const CHANGE_REPOSITORY = words(
-  'add branch commit notes pack-refs reflog stage symbolic-ref tag update-index update-ref write-tree',
+  'add branch commit history notes pack-refs reflog refs replay stage symbolic-ref tag update-index update-ref write-tree',
 );
 const OTHER_LANES: Readonly<Record<string, LaneName>> = {
   fetch: 'remote',
@@ -41,6 +41,7 @@ const WRITES: Readonly<Record<string, (operands: string[], args: readonly string
   submodule: ([action]) => action !== undefined && !['status', 'summary', 'foreach'].includes(action),
   notes: ([action]) => action !== undefined && action !== 'list' && action !== 'show',
   reflog: ([action]) => action === 'expire' || action === 'delete' || action === 'drop',
+  refs: ([action]) => action !== 'list' && action !== 'exists' && action !== 'verify',
   // It runs inside a commit's turn, and gives up by itself if another one is at work.
   gc: (_, args) => !args.includes('--auto'),
   'symbolic-ref': (operands) => operands.length > 1,
@@ -52,6 +53,55 @@ const WRITES: Readonly<Record<string, (operands: string[], args: readonly string
 export function isGitProgram(name: string): boolean {
   return name === 'git' || name.startsWith('git-');
 }
+
+const isOneOf = (names: string): ((command: Pick<GitCommandLine, 'subcommand'> | undefined) => boolean) => {
+  const set = words(names);
+  return (command) => set.has(command?.subcommand ?? '');
+};
+
+export const stages = isOneOf('add stage commit update-index');
+/** What they write is committed already, so no write set binds it. */
+export const bringsInCommits = isOneOf('merge pull rebase');
+/** They have no business with others' changes, and do their job around them for a guest too. */
+export const worksAroundOthers = isOneOf('am cherry-pick merge pull rebase revert');
+/** They take the index's lock only to save time later, and do without it. */
+export const locksIfItCan = isOneOf('status diff describe');
+/** They read a file and patch it, like any other editor. */
+export const edits = isOneOf('apply merge-file');
+/** They take a file for changed if the index does not know its times, and do not look. */
+export const trustsTimes = isOneOf('diff-files diff-index ls-files');
+const takesPaths = isOneOf('add stage commit update-index checkout checkout-index clean mv restore rm stash');
+
+const TAKES_VALUE =
+  /^(?:-[a-zA-Z]*[mFcCbB]|--(?:message|file|source|exclude|author|date|fixup|squash|template|trailer))$/;
+
+/** The words that may be paths. Taking something out of the index names no file of the tree. */
+export function namedPaths(command: GitCommandLine): string[] {
+  const { args, subcommand } = command;
+  const unstages =
+    args.some((arg) => /^(?:--staged|--cached|-S)$/.test(arg)) && !args.some((arg) => /^(?:--worktree|-W)$/.test(arg));
+  if (!takesPaths(command) || (unstages && subcommand !== 'commit')) return [];
+  const end = args.includes('--') ? args.indexOf('--') : args.length;
+  const isValue = (at: number): boolean => TAKES_VALUE.test(args[at - 1] ?? '');
+  const operands = args.filter((arg, at) => at > end || (at < end && !arg.startsWith('-') && !isValue(at)));
+  return subcommand === 'stash' ? operands.slice(end > 0 && !args[0]?.startsWith('-') ? 1 : 0) : operands;
+}
+
+/** Whether what it does depends on the files of the tree. With `anyCommit`, one of what is staged counts, for its hooks' sake. */
+export function readsTree(command: GitCommandLine, anyCommit: boolean): boolean {
+  const { subcommand, args } = command;
+  if (subcommand === 'apply') return args.some((arg) => /^(?:--index|--cached|--3way|-3)$/.test(arg));
+  if (subcommand !== 'commit' || anyCommit)
+    return command.changesTree || (stages(command) && command.lane !== undefined);
+  return (
+    namedPaths(command).length > 0 ||
+    args.some((arg) => /^(?:-[a-zA-Z]*[aiop]|--(?:al|i|o|p))/.test(arg) && !arg.startsWith('--allow'))
+  );
+}
+
+/** Whether it may look at the stash, or change it. */
+export const usesStash = ({ subcommand, args }: GitCommandLine): boolean =>
+  subcommand === 'stash' || (!stages({ subcommand }) && args.some((arg) => /(?:^|[/.])stash(?:$|[@^~:.])/.test(arg)));
 
 export function restoresFromCommit(command: GitCommandLine | undefined): boolean {
   return command?.subcommand === 'restore' && command.args.some((arg) => /^(?:--source|-[a-zA-Z]*s)/.test(arg));

@@ -1,93 +1,223 @@
-import { normalize } from 'node:path';
-import { someOf } from '../common/text.js';
-import type { Refusal } from '../ledger/recorder.js';
+import { shellWord, someOf } from '../common/text.js';
+import type { Mark } from '../knowledge/facts.js';
 import { Errno } from '../linux/libc.js';
-import { denyCommit } from '../policy/commit-rights.js';
-import { type Denial, isDeclaredFor } from '../policy/write-rights.js';
+import { NO_BYTES } from '../overlay/view.js';
+import type { Denial } from '../policy/write-rights.js';
+import { isGuestName } from '../sessions/callers.js';
 import type { Session } from '../sessions/session.js';
-import { finishCommitted, holdsBlob } from './committed-work.js';
+import { goesWhole, hasWriteSet, hiddenMarks, mayCommitPath, namesOf, ownMarks } from './belonging.js';
+import { areStoredAs } from './blobs.js';
+import { namedPaths } from './command-line.js';
+import { finishCommitted, holdsBlob, isOnDisk } from './committed-work.js';
 import type { GitContext } from './context.js';
-import type { GitProcess } from './processes.js';
-import { type Difference, type Repository, splitNul } from './repository.js';
-import type { Turn } from './shared-repository.js';
-import { partyOf } from './staging-area.js';
+import { keptBytes, partingJobOf } from './file-history.js';
+import type { GitProcess } from './git-process.js';
+import { commitsOfOthers } from './refs/dropped-commits.js';
+import { cannotBeParted, commitHolds, type RefusedPath } from './refusals.js';
+import { type Difference, newSideOf, type Repository, SUBMODULE, splitNul } from './repository.js';
+import type { SharedRepository } from './shared-repository.js';
+import { partyOf, type StagingArea } from './staging-area.js';
+import { Entries, labellingFor } from './view/entries.js';
 
-export interface RefusedPath {
-  readonly path: string;
-  readonly refusal: Refusal;
-}
-
-interface Denied<Entry> {
-  readonly difference: Entry;
-  readonly path: string;
-  readonly denial: Denial;
-}
-
-/** Keeps what is not a party's own out of its index and its commits. */
+/** Keeps what is not a party's own out of its commits, however that has come into its index. */
 export class CommitGuard {
   constructor(private readonly context: GitContext) {}
 
-  /** Why the session's commit may not hold the path. What `brought` in comes with the merge or rebase under way. */
-  private denial(session: Session, path: string, brought = false): Denial | undefined {
-    const { work, settings } = this.context;
-    const marks = work.of(path, session).filter((mark) => !brought || mark.session.traits.hasOwnIndex);
-    const denial = denyCommit(session, path, marks, settings, this.context.clock.now());
-    return brought && !denial?.other ? undefined : denial;
-  }
-
-  /** Takes others' work out of the index that a named session's git is about to install, or says why it may not. */
+  /** Takes what lies outside the write set out of the index that git is about to install, or says why it may not. */
   async filterIndex(
-    { session, shared: { repository }, command, sweep }: GitProcess,
-    turn: Turn,
+    { session, shared: { repository }, command }: GitProcess,
+    area: StagingArea,
     lockFile: string,
   ): Promise<RefusedPath | undefined> {
-    const { recorder, work, settings } = this.context;
-    const differences = await repository.diffIndex(lockFile, turn.area.base ?? turn.head);
-    const unresolved = await this.findUnresolved(repository, session, turn, differences);
+    const { context } = this;
+    if (!hasWriteSet(session) && area.party === partyOf(session.name)) return undefined;
+    const differences = await repository.diffIndex(lockFile, area.base ?? (await repository.head()));
+    const unresolved = await this.findUnresolved(repository, session, area, differences);
     if (unresolved) return unresolved;
-    // A person who asks an agent to commit their file is obeyed. Only a sweep leaves it out.
-    const named = (command?.args ?? []).map((arg) => normalize(arg).replace(/^(?:\.\.\/)+/, ''));
-    for (const { path } of differences) {
-      const marks = work.of(repository.treePath(path));
-      const onlyGuests = marks.length > 0 && marks.every((mark) => !mark.session.traits.hasOwnIndex);
-      const isNamed = (name: string): boolean => path === name || path.endsWith(`/${name}`);
-      if (onlyGuests && named.some(isNamed) && isDeclaredFor(session, repository.treePath(path), settings)) {
-        work.handOver(repository.treePath(path), session);
-      }
-    }
-    const denied = await this.findDenied(repository, session, differences);
-    const isGone = (path: string): boolean =>
-      !!sweep && (sweep.stoodIn.has(path) || (sweep.removed.has(path) && !work.has(path)));
-    const transient = differences.filter(({ path }) =>
-      [this.context.isTransient, isGone].some((test) => test(repository.treePath(path))),
-    );
-    const unwanted = new Set([...denied.map(({ difference }) => difference), ...transient]);
-    if (unwanted.size > 0 && recorder.enforces) await turn.area.unstage(lockFile, [...unwanted]);
-    const reported = denied.filter(({ difference }) => !transient.includes(difference));
-    const [first] = reported;
-    if (!first) return undefined;
-    const list = someOf(
-      reported.map(({ path, denial }) => `${path} (${denial.reason})`),
-      20,
-    );
-    recorder.tell(session.name, {
-      kind: recorder.enforces ? 'notice' : 'warned',
-      path: reported.length === 1 ? first.path : (repository.layout.workTree ?? ''),
-      other: first.denial.other,
-      reason: `git ${command?.subcommand} ${recorder.enforces ? 'left' : 'would leave'} out what is not your work: ${list}`,
+    const outside = await this.findOutside(repository, session, differences);
+    const paths = outside.map(({ path }) => repository.treePath(path));
+    const named =
+      command &&
+      paths.find((path) =>
+        namedPaths(command).some((name) => `/${path}`.endsWith(`/${name.replace(/^(?:\.\.?\/)+/, '')}`)),
+      );
+    if (named) return { path: named, refusal: { ...outsideWriteSet(session), errno: Errno.EACCES } };
+    const [first] = paths;
+    if (first === undefined) return undefined;
+    const { enforces } = context.recorder;
+    if (enforces) await area.unstage(lockFile, outside);
+    context.recorder.tell(session.name, {
+      kind: enforces ? 'notice' : 'warned',
+      path: paths.length === 1 ? first : (repository.layout.workTree ?? ''),
+      reason: `git ${command?.subcommand} ${enforces ? 'left' : 'would leave'} out what is outside your write set: ${someOf(paths, 20)}`,
       next: 'commit the rest as usual; those files are untouched',
     });
     return undefined;
+  }
+
+  /** Why HEAD may not move to a commit with these differences, if so. Without a `process`, a library has made it. */
+  async checkCommit(
+    shared: SharedRepository,
+    session: Session,
+    process: GitProcess | undefined,
+    differences: Difference[],
+  ): Promise<RefusedPath | undefined> {
+    const { context } = this;
+    const { repository } = shared;
+    const refuse = (path: string, denial: Denial): RefusedPath => {
+      const reason = `the commit is refused, because it has ${path} and ${denial.reason}`;
+      return { path, refusal: { ...denial, reason, errno: denial.other ? Errno.EBUSY : Errno.EACCES } };
+    };
+    const contested = differences.filter(
+      ({ path }) => this.guardedMarks(session, repository.treePath(path)).length > 0,
+    );
+    if (contested.length > 0) context.sessions.reap();
+    const brought = contested.length > 0 && repository.isInOperation ? await broughtIn(repository) : undefined;
+    for (const difference of contested) {
+      const path = repository.treePath(difference.path);
+      const held = await this.workHeldBy(repository, session, difference);
+      // What a person's merge has brought in is that person's work until it is concluded.
+      const others = held.filter((name) => !(isGuestName(name) && brought?.has(difference.path)));
+      if (others.length > 0 && !this.mayTakeWhole(session, path, others))
+        return refuse(path, this.holding(session, path, others));
+    }
+    const [outside] = await this.findOutside(repository, session, differences);
+    if (outside) return refuse(repository.treePath(outside.path), outsideWriteSet(session));
+    if (!process) return this.findTakenBack(repository, session, differences);
+    return this.findUnresolved(repository, session, process.area, differences);
+  }
+
+  /** Why the session may not commit each of these paths as it is now, for those where it may not. */
+  async denials(shared: SharedRepository, session: Session, paths: readonly string[]): Promise<Map<string, Denial>> {
+    const { context } = this;
+    const { repository } = shared;
+    const names = paths.map((path) => ({ path: repository.repositoryPath(path) }));
+    const outside = await this.findOutside(repository, session, names);
+    const denials = new Map(outside.map(({ path }) => [repository.treePath(path), outsideWriteSet(session)]));
+    const contested = paths.filter((path) => this.guardedMarks(session, path).length > 0);
+    const hasView = session.traits.hasOwnIndex && repository.layout.prefix === '';
+    const both = contested.filter((path) => hasView && ownMarks(context, session, path).length > 0);
+    const committed = await repository.filesOf(
+      await repository.head(),
+      both.map((path) => repository.repositoryPath(path)),
+    );
+    const stored = new Map(both.map((path) => [path, committed.get(repository.repositoryPath(path))]));
+    const entries = await new Entries(context, repository, session).make(stored, new Map());
+    const brought = contested.length > 0 && repository.isInOperation ? await broughtIn(repository) : undefined;
+    for (const path of contested) {
+      const isBrought = brought?.has(repository.repositoryPath(path));
+      const others = namesOf(this.guardedMarks(session, path)).filter((name) => !(isBrought && isGuestName(name)));
+      const needs = entries.get(path)?.needs;
+      if (needs) denials.set(path, cannotBeParted(context, path, needs));
+      else if (!entries.has(path) && others.length > 0 && !this.mayTakeWhole(session, path, others))
+        denials.set(path, this.holding(session, path, others));
+    }
+    return denials;
+  }
+
+  /** Tells the committer where another session has rewritten a file since it was staged. Others' own lines are no news. */
+  warnOfOldContent(repository: Repository, session: Session, differences: readonly Difference[]): void {
+    const { context } = this;
+    for (const { path: name, newId, newMode } of differences) {
+      const path = repository.treePath(name);
+      const other = context.files.find(path).lastAuthor;
+      if (!other || other === session.name || !newMode.startsWith('100')) continue;
+      if ((!session.traits.hasOwnIndex && isGuestName(other)) || hiddenMarks(context, session, path).length > 0)
+        continue;
+      if (holdsBlob(context, path, newId) !== false) continue;
+      const reason = `the commit holds an older content than the file, which ${other} has changed since`;
+      const next = 'check it with `writefence verify`, and commit the file again';
+      context.recorder.tell(session.name, { kind: 'alert', path, other, reason, next });
+    }
+  }
+
+  /** A guest may commit the work of a session that has come to rest. */
+  private guardedMarks(session: Session, path: string): Mark[] {
+    const { context } = this;
+    const restedSince = context.clock.now() - context.settings.limits.activeSeconds;
+    const isActive = (mark: Mark): boolean => (context.liveSession(mark.session)?.lastWriteAt ?? 0) > restedSince;
+    return hiddenMarks(context, session, path).filter((mark) => session.traits.hasOwnIndex || isActive(mark));
+  }
+
+  private mayTakeWhole(session: Session, path: string, others: readonly string[]): boolean {
+    const { context } = this;
+    return (
+      session.traits.hasOwnIndex && ownMarks(context, session, path).length > 0 && goesWhole(context, path, others)
+    );
+  }
+
+  private holding(session: Session, path: string, others: readonly string[]): Denial {
+    const denial = commitHolds(this.context, path, others);
+    const rest = `wait for ${others[0]} to rest for ${this.context.settings.limits.activeSeconds} s`;
+    return session.traits.hasOwnIndex ? denial : { ...denial, next: `${rest}; or ${denial.next}` };
+  }
+
+  /** The sessions of whose unfinished work the new side has any. The request that waits holds a lock, so no filter runs. */
+  private async workHeldBy(repository: Repository, session: Session, difference: Difference): Promise<string[]> {
+    const { context } = this;
+    const path = repository.treePath(difference.path);
+    await finishCommitted(context, repository, [path]);
+    const marks = this.guardedMarks(session, path);
+    const [file, isThere] = [newSideOf(difference), context.tree.stat(path) !== undefined];
+    const hasOwn = ownMarks(context, session, path).length > 0;
+    if (marks.length === 0 || file?.mode === SUBMODULE) return [];
+    if (!file) return isThere || hasOwn ? [] : namesOf(marks);
+    if (!hasOwn && (await isOnDisk(context, path, file.id))) return namesOf(marks);
+
+    const ids = /^1[02]0/.test(difference.oldMode) ? [file.id, difference.oldId] : [file.id];
+    const [text = NO_BYTES, base = NO_BYTES] = await repository.blobs.raw(
+      ids.map((id) => ({ path: difference.path, id })),
+    );
+    const job = await partingJobOf(context, path, base, labellingFor(context, session, path));
+    const holders = job && (await context.part('workHeldBy', { ...job, text: text.read() }));
+    const held: string[] = [];
+    for (const { session: name, last } of marks) {
+      const whole = keptBytes(context, last);
+      if (holders ? holders.includes(name) : whole && !hasOwn && (await areStoredAs(whole, file.id))) held.push(name);
+    }
+    return held;
+  }
+
+  private async findOutside<Entry extends { path: string }>(
+    repository: Repository,
+    session: Session,
+    entries: readonly Entry[],
+  ): Promise<Entry[]> {
+    const outside = entries.filter(
+      ({ path }) => !mayCommitPath(this.context, session, repository, repository.treePath(path)),
+    );
+    const brought = outside.length > 0 && repository.isInOperation ? await broughtIn(repository) : undefined;
+    return outside.filter(({ path }) => !brought?.has(path));
+  }
+
+  /** A library takes no turn, and may have read the index before another's commit. Its own would then take that back. */
+  private findTakenBack(
+    repository: Repository,
+    session: Session,
+    differences: readonly Difference[],
+  ): RefusedPath | undefined {
+    const { context } = this;
+    const authors = new Set(commitsOfOthers(context, session).values());
+    const path = differences
+      .map(({ path, oldId, oldMode }) => ({ path: repository.treePath(path), oldId, existed: Number(oldMode) > 0 }))
+      .find(({ path, oldId, existed }) => {
+        const isAsCommitted = existed ? holdsBlob(context, path, oldId) : !context.tree.stat(path);
+        return isAsCommitted && authors.has(context.files.find(path).lastAuthor ?? '');
+      })?.path;
+    const reason = 'the commit would take back one that another session has just made';
+    return path === undefined
+      ? undefined
+      : { path, refusal: { errno: Errno.EBUSY, reason, next: 'read the index again, and commit' } };
   }
 
   /** A session may carry on a merge that another began. Its `add -A` must not pass a conflict off as resolved. */
   private async findUnresolved(
     repository: Repository,
     session: Session,
-    { area }: Turn,
+    area: StagingArea | undefined,
     differences: readonly Difference[],
   ): Promise<RefusedPath | undefined> {
-    if (!session.traits.hasOwnIndex || area.party === partyOf(session.name)) return undefined;
+    if (!area || !session.traits.hasOwnIndex || area.party === partyOf(session.name)) return undefined;
     const listing = await repository.git(['ls-files', '-u', '-z'], { index: area.index });
     const unmerged = new Set(splitNul(listing).map((line) => line.slice(line.indexOf('\t') + 1)));
     const path = differences
@@ -98,75 +228,13 @@ export class CommitGuard {
     const reason = 'someone else began a merge or rebase, and this file still has its conflict markers';
     return { path, refusal: { errno: Errno.EBUSY, reason, next: 'wait until they have finished it, or ask the user' } };
   }
+}
 
-  /** Why HEAD may not move to a commit with these differences, if so. */
-  async checkCommit(
-    repository: Repository,
-    session: Session,
-    turn: Turn,
-    differences: Difference[],
-  ): Promise<RefusedPath | undefined> {
-    const denied = await this.findDenied(repository, session, differences);
-    const [first] = denied;
-    if (!first) return this.findUnresolved(repository, session, turn, differences);
-    const others = denied.length > 1 ? `; the same goes for ${someOf(denied.slice(1).map(({ path }) => path))}` : '';
-    const reason = `the commit is refused, because it has ${first.path} and ${first.denial.reason}${others}`;
-    return {
-      path: first.path,
-      refusal: { ...first.denial, reason, errno: first.denial.other ? Errno.EBUSY : Errno.EACCES },
-    };
-  }
-
-  /** Tells the committer where another session has rewritten a file since it was staged. */
-  warnOfOldContent(repository: Repository, session: Session, differences: readonly Difference[]): void {
-    const { files, recorder } = this.context;
-    for (const { path: name, newId, newMode } of differences) {
-      const path = repository.treePath(name);
-      const other = files.find(path).lastAuthor;
-      if (
-        !other ||
-        other === session.name ||
-        !newMode.startsWith('100') ||
-        holdsBlob(this.context, path, newId) !== false
-      )
-        continue;
-      if (!session.traits.hasOwnIndex && /^guest-\d+$/.test(other)) continue;
-      const reason = `the commit holds an older content than the file, which ${other} has changed since`;
-      recorder.tell(session.name, {
-        kind: 'alert',
-        path,
-        other,
-        reason,
-        next: 'check it with `writefence verify`, and commit the file again',
-      });
-    }
-  }
-
-  /** Those of the entries, named in the repository's terms, that the session may not commit. */
-  async findDenied<Entry extends { path: string }>(
-    repository: Repository,
-    session: Session,
-    differences: readonly Entry[],
-  ): Promise<Denied<Entry>[]> {
-    const judge = (brought?: ReadonlySet<string>): Denied<Entry>[] =>
-      differences.flatMap((difference) => {
-        const path = repository.treePath(difference.path);
-        const denial = this.denial(session, path, brought?.has(difference.path));
-        return denial ? [{ difference, path, denial }] : [];
-      });
-    if (judge().length === 0) return [];
-    this.context.sessions.reap();
-    // Where the session has changed the file too, the other's work may have been committed underneath the mount.
-    const contested = judge().filter(
-      ({ path, denial }) => denial.other && this.context.work.pathsOf(session).has(path),
-    );
-    await finishCommitted(
-      this.context,
-      repository,
-      contested.map(({ path }) => path),
-    );
-    return judge(repository.isInOperation ? await broughtIn(repository) : undefined);
-  }
+function outsideWriteSet({ name }: Session): Denial {
+  return {
+    reason: `it is outside the write set of ${name}`,
+    next: `commit without it, as \`git add -A && git commit\` does; or ask the user to run: writefence grant ${shellWord(name)} <path>`,
+  };
 }
 
 /** The paths that the merge, rebase, cherry-pick or revert under way changes. */

@@ -1,102 +1,135 @@
-import { createHash } from 'node:crypto';
 import type { Content } from '../common/content.js';
 import { isFolder, isSymlink } from '../linux/stat.js';
+import { type Bytes, NO_BYTES } from '../overlay/view.js';
 import { inSlices } from '../overlay/walk.js';
+import { MIB } from '../policy/settings.js';
+import { areStoredAs, isStoredAs } from './blobs.js';
 import type { GitContext } from './context.js';
-import { type Difference, type Repository, splitNul, UNBORN } from './repository.js';
+import { keptBytes, partingJobOf } from './file-history.js';
+import { type Repository, type Stored, SUBMODULE } from './repository.js';
 
-/** With more paths than this, listing the whole commit is simpler than naming them. */
-const MAX_NAMED_PATHS = 200;
-/** A larger file is taken to be the committed one if it is as long, or is stored outside git. */
-const MAX_HASHED_BYTES = 8 * 1024 * 1024;
-const MAX_POINTER_BYTES = 200;
+const MAX_HASHED_AT_ONCE = 1024 * 1024;
 
-interface CommittedFile {
-  readonly mode: string;
-  readonly id: string;
-  /** Known at least where the file on disk is too large to hash. */
-  readonly size?: number;
-}
+type JustCommitted = (path: string, session: string) => boolean;
 
-/** Whether git would store this content as that blob. Line ends may be converted, and Git LFS stores a pointer. */
-function isStoredAs(content: Buffer, id: string): boolean {
-  const isBlob = (bytes: Buffer): boolean =>
-    createHash(id.length > 40 ? 'sha256' : 'sha1')
-      .update(`blob ${bytes.length}\0`)
-      .update(bytes)
-      .digest('hex') === id;
-  if (isBlob(content)) return true;
-  if (content.includes('\r\n') && isBlob(Buffer.from(content.toString('latin1').replaceAll('\r\n', '\n'), 'latin1')))
-    return true;
-  const digest = createHash('sha256').update(content).digest('hex');
-  return isBlob(
-    Buffer.from(`version https://git-lfs.github.com/spec/v1\noid sha256:${digest}\nsize ${content.length}\n`),
-  );
-}
-
-/** Whether the path on disk holds that blob. `undefined` for a file too large to tell cheaply. */
+/** Whether the path on disk holds that blob. `undefined` for a file too large to tell at once. */
 export function holdsBlob({ tree }: GitContext, path: string, id: string): boolean | undefined {
-  const content = tree.read(path, MAX_HASHED_BYTES + 1);
-  if (content && content.length > MAX_HASHED_BYTES) return undefined;
+  if ((tree.stat(path)?.size ?? 0) > MAX_HASHED_AT_ONCE) return undefined;
+  const content = tree.read(path, MAX_HASHED_AT_ONCE);
   return content !== undefined && isStoredAs(content, id);
 }
 
-/** Finishes the work in those of the paths that are as HEAD has them. `latest` are the differences that led to HEAD. */
+/** The same at any size, with requests served in between. */
+export async function isOnDisk(context: GitContext, path: string, id: string): Promise<boolean> {
+  const { tree, files } = context;
+  const [quick, { tick }] = [holdsBlob(context, path, id), files.find(path).current];
+  if (quick !== undefined) return quick;
+  const bytes = { size: tree.stat(path)?.size ?? 0, read: (start = 0, end = 0) => tree.readPart(path, start, end) };
+  return (await areStoredAs(bytes, id)) && files.find(path).current.tick === tick && !context.isBeingSaved(path);
+}
+
+/** Finishes the work in those of the paths that are as HEAD has them, or were when a session last changed them. */
 export async function finishCommitted(
   context: GitContext,
   repository: Repository,
   paths: readonly string[],
-  latest: readonly Difference[] = [],
 ): Promise<void> {
-  const { work, files, store, tree } = context;
+  const { work, files, tree } = context;
   if (paths.length === 0) return;
-  const committed = new Map<string, CommittedFile | undefined>(
-    latest.map(({ path, newMode: mode, newId: id }) => [path, Number(mode) > 0 ? { mode, id } : undefined]),
-  );
-  const unknown = paths.filter(
-    (path) => !committed.has(repository.repositoryPath(path)) || (tree.stat(path)?.size ?? 0) > MAX_HASHED_BYTES,
-  );
-  if (unknown.length > 0)
-    for (const [path, file] of await listCommitted(repository, unknown)) committed.set(path, file);
+  const names = paths.map((path) => repository.repositoryPath(path));
+  const committed = await repository.filesOf(await repository.head(), names);
+  const finishWhole = (path: string, file: Stored): void => {
+    const { mode = 0 } = tree.stat(path) ?? {};
+    const sameMode = isSymlink(mode) || (file.mode === '100755') === ((mode & 0o100) !== 0);
+    if (sameMode || !files.find(path).work.some(({ changedMode }) => changedMode)) work.committed(path);
+  };
+  const unsure: [string, Stored][] = [];
   await inSlices(paths, (path) => {
     if (!work.has(path)) return;
-    const file = committed.get(repository.repositoryPath(path));
-    const isCommitted = (content: Content | undefined): boolean => {
-      const comparable =
-        file && content && content.size === (file.size ?? content.size) && content.size <= MAX_HASHED_BYTES;
-      return comparable === true && store.has(content) && isStoredAs(store.read(content), file.id);
-    };
-    // Another session may have changed the file again since this one's work was committed.
-    const finishEarlierWork = (): void => {
-      for (const { session, last } of work.of(path)) if (isCommitted(last)) work.committed(path, session.name);
-    };
-    if (context.isBeingSaved(path))
-      return isCommitted(files.find(path).lastPresent?.content) ? work.committed(path) : finishEarlierWork();
-    const stat = tree.stat(path);
-    if (!file || !stat) {
-      if (!file && (!stat || isFolder(stat.mode))) work.committed(path);
-      return;
-    }
-    const sameMode = isSymlink(stat.mode) || (file.mode === '100755') === ((stat.mode & 0o100) !== 0);
-    const sameContent =
-      holdsBlob(context, path, file.id) ?? (file.size === stat.size || (file.size ?? stat.size) < MAX_POINTER_BYTES);
-    if (!sameContent) finishEarlierWork();
-    else if (sameMode || !work.of(path).some(({ changedMode }) => changedMode)) work.committed(path);
+    const [file, stat] = [committed.get(repository.repositoryPath(path)), tree.stat(path)];
+    const isSaved = !context.isBeingSaved(path);
+    if (!file && isSaved && (!stat || isFolder(stat.mode))) work.committed(path);
+    else if (file && isSaved && stat && holdsBlob(context, path, file.id)) finishWhole(path, file);
+    else if (file) unsure.push([path, file]);
   });
+  for (const [path, file] of unsure) {
+    const isLarge = (tree.stat(path)?.size ?? 0) > MAX_HASHED_AT_ONCE && !context.isBeingSaved(path);
+    if (isLarge && (await isOnDisk(context, path, file.id))) finishWhole(path, file);
+    else await finishEarlierWork(context, path, file);
+  }
 }
 
-async function listCommitted(repository: Repository, paths: readonly string[]): Promise<Map<string, CommittedFile>> {
-  const head = await repository.head();
-  const committed = new Map<string, CommittedFile>();
-  if (head === UNBORN) return committed;
-  const nameable = paths.length <= MAX_NAMED_PATHS && paths.every((path) => path.isWellFormed());
-  const named = nameable ? paths.map((path) => repository.repositoryPath(path)) : [];
-  for (const line of splitNul(
-    await repository.git(['ls-tree', '-r', '-l', '-z', '--full-tree', head, '--', ...named]),
-  )) {
-    const tab = line.indexOf('\t');
-    const [mode = '', , id = '', size] = line.slice(0, tab).split(/ +/);
-    committed.set(line.slice(tab + 1), { mode, id, size: Number(size) });
+/** Another session may have changed the file again since one's work was committed. */
+async function finishEarlierWork(context: GitContext, path: string, { id }: Stored): Promise<void> {
+  const { files, work } = context;
+  const isCommitted = async (content: Content | undefined): Promise<boolean> => {
+    const bytes = keptBytes(context, content);
+    return bytes !== undefined && areStoredAs(bytes, id);
+  };
+  const { work: marks, current } = files.find(path);
+  const isSettled = marks.length === 1 && !context.isBeingSaved(path) && marks[0]?.last?.blob === current.content?.blob;
+  for (const mark of isSettled ? [] : marks) {
+    const isDone = !mark.holdsRest && (await isCommitted(mark.last));
+    if (isDone && files.find(path).work.includes(mark)) work.committed(path, mark.session);
   }
-  return committed;
+}
+
+/** The same, and also the work of each session whose lines HEAD has. Filters come through the mount. */
+export async function finishCommittedLines(
+  context: GitContext,
+  repository: Repository,
+  paths: readonly string[],
+  hasJustCommitted: JustCommitted = () => false,
+): Promise<void> {
+  await finishCommitted(context, repository, paths);
+  const names = paths.filter((path) => context.work.has(path)).map((path) => repository.repositoryPath(path));
+  if (names.length === 0) return;
+  const committed = await repository.filesOf(await repository.head(), names);
+  const isText = (name: string): boolean => {
+    const { lastPresent } = context.files.find(repository.treePath(name));
+    return (
+      (lastPresent?.content?.size ?? Infinity) <= context.settings.limits.mergeMiB * MIB &&
+      committed.get(name)?.mode !== SUBMODULE
+    );
+  };
+  const blobs = names
+    .filter(isText)
+    .flatMap((path) => (committed.get(path) ? [{ path, ...(committed.get(path) as Stored) }] : []));
+  const bases = await repository.blobs.checkedOut(blobs);
+  for (const [index, file] of blobs.entries())
+    await finishLines(context, repository, file, bases[index] ?? NO_BYTES, hasJustCommitted);
+}
+
+async function finishLines(
+  context: GitContext,
+  repository: Repository,
+  file: Stored & { path: string },
+  base: Bytes,
+  hasJustCommitted: JustCommitted,
+): Promise<void> {
+  const { files, work, tree } = context;
+  const path = repository.treePath(file.path);
+  const { work: marks, current, lastAuthor } = files.find(path);
+  const job = await partingJobOf(context, path, base, (name) => name);
+  const remaining = job && (await context.part('remainingWork', job));
+  if (!remaining) return;
+  const mode = tree.stat(path)?.mode;
+  for (const mark of marks) {
+    const { session, changedMode } = mark;
+    const hasMore =
+      mode === undefined ? session === lastAuthor : changedMode && (file.mode === '100755') !== ((mode & 0o100) !== 0);
+    const content = remaining.get(session);
+    // A clean filter may leave out what still sets the two apart.
+    const isCommitted =
+      !hasMore &&
+      (!content || (hasJustCommitted(path, session) && (await repository.blobs.idOf(file.path, content)) === file.id));
+    if (!isCommitted || !files.find(path).work.includes(mark)) continue;
+    work.committed(path, session);
+    // Its lines went along when the file was renamed.
+    if (
+      current.movedTo !== undefined &&
+      files.find(current.movedTo).work.some((each) => each.session === session && each.time === mark.time)
+    )
+      work.committed(current.movedTo, session);
+  }
 }

@@ -1,8 +1,11 @@
 import type { Notifier } from '../fuse/notifier.js';
 import type { BackingTree } from '../overlay/backing-tree.js';
+import type { Overlay } from '../overlay/context.js';
+import type { PartingJobs } from '../parting/jobs.js';
 import type { SaveContext } from '../saves/context.js';
-import type { Actor, Callers } from '../sessions/callers.js';
+import type { Callers } from '../sessions/callers.js';
 import type { Registry } from '../sessions/registry.js';
+import type { Session } from '../sessions/session.js';
 import type { GitJob, GitResult } from './run-git.js';
 
 /** What the parts of this folder share. */
@@ -17,12 +20,13 @@ export interface GitContext
   showOwnWrites(): Promise<unknown>;
   readonly sessions: Registry;
   readonly callers: Callers;
+  /** These are made later than the parts of this folder. */
+  readonly overlay: Pick<Overlay, 'gate' | 'saves'>;
   isBeingSaved(path: string): boolean;
-  /** Takes the save of the path, if any, as complete. */
-  finishSave(path: string): void;
-  /** Takes what is known and under way along with a folder that `apply` renames. */
-  moveFolder(actor: Actor, from: string, to: string, members: readonly string[], apply: () => void): void;
+  liveSession(name: string): Session | undefined;
   run(job: Omit<GitJob, 'rootFd'>): Promise<GitResult>;
-  /** Whether the path is a scratch file or a placeholder. */
-  isTransient(path: string): boolean;
+  part<Name extends keyof PartingJobs>(
+    name: Name,
+    job: Parameters<PartingJobs[Name]>[0],
+  ): Promise<ReturnType<PartingJobs[Name]>>;
 }

@@ -38,6 +38,23 @@ export class Discovery {
     return this.intern(this.layoutOf(gitDir, workTree?.startsWith('/') ? undefined : workTree, ''));
   }
 
+  /** The roots of its linked worktrees that lie in the tree. */
+  worktreesOf(repository: Repository): string[] {
+    if (repository.isExternal) return [];
+    const folder = repository.commonPath('worktrees');
+    const linked = this.context.tree.list(folder).map((name) => this.ofGitDir(childPath(folder, name)));
+    return linked.flatMap((each) => each?.layout.workTree ?? []);
+  }
+
+  /** The repository whose HEAD, index or refs the path in a git folder belongs to. */
+  ofGitFile(path: string): Repository | undefined {
+    const gitDir =
+      /^(.*?(?:^|\/)\.git(?:\/(?:modules|worktrees)\/.+?)?)\/(?:refs\/|reftable\/|writefence\/|[^/]+$)/s.exec(
+        path,
+      )?.[1];
+    return gitDir === undefined ? undefined : this.ofGitDir(gitDir);
+  }
+
   /** The repository that the whole tree is only a part of. */
   private above(): Repository | undefined {
     const { root } = this.context;

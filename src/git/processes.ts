@@ -1,8 +1,12 @@
 import { kill } from 'node:process';
 import { baseName, parentPath } from '../common/paths.js';
 import { Wait } from '../common/wait.js';
+import { Refused } from '../ledger/recorder.js';
+import { Errno } from '../linux/libc.js';
 import { ancestorsOf, commandLineOf, ExitWatch, processName } from '../linux/processes.js';
 import type { Mutation } from '../overlay/mutation.js';
+import type { Viewer } from '../overlay/view.js';
+import { isHookRunner, isRuntime } from '../policy/programs.js';
 import type { Actor, CallingProcess } from '../sessions/callers.js';
 import type { Session } from '../sessions/session.js';
 import {
@@ -11,42 +15,36 @@ import {
   type LaneName,
   parseGitCommandLine,
   restoresFromCommit,
+  usesStash,
 } from './command-line.js';
 import type { GitContext } from './context.js';
 import type { Discovery } from './discovery.js';
-import type { Repository } from './repository.js';
-import type { SharedRepository, Turn } from './shared-repository.js';
-import { protectStagedObjects } from './staged-objects.js';
-import { isSweep, type Sweep, Sweeps } from './sweeps.js';
+import type { GitProcess } from './git-process.js';
+import { GIVE_UP_SECONDS } from './lane.js';
+import { cannotBeChecked, type RefusedPath } from './refusals.js';
+import type { Repositories } from './repositories.js';
 import { Transaction } from './transaction.js';
+import { OwnViews } from './view/own-views.js';
+import { waitsForPerson } from './waiting-for-person.js';
 
 /** The locks that stop every later command. Those of `gc` pass to a process that it detaches. */
 const BLOCKING_LOCK = /\/(?:index|config|packed-refs|tables\.list|[A-Z_]+|refs\/.+)\.lock$/;
 
-/** A running git program that has found its repository. */
-export interface GitProcess {
-  readonly session: Session;
-  readonly shared: SharedRepository;
-  command: GitCommandLine | undefined;
-  /** Set until it may go on. */
-  starting: Promise<void> | undefined;
-  turn: Turn | undefined;
-  transaction: Transaction | undefined;
-  sweep: Sweep | undefined;
-  /** Its turn came after the repository had begun to be handed back, so it may change nothing. */
-  isTooLate: boolean;
-  readonly lanes: Set<LaneName>;
-  readonly watch: ExitWatch;
-  /** Run in order when it has ended. */
-  readonly cleanups: (() => unknown)[];
+interface Ancestry {
+  /** The git that started it, directly or through git's own scripts. */
+  readonly parent: GitProcess | undefined;
+  /** The git commands in the same repository that wait for it, as they do for a hook. */
+  readonly enclosing: readonly GitProcess[];
+  /** The command whose hook has started it, or else the hook runner that has. */
+  readonly hookedBy: number | undefined;
 }
 
 /**
  * Meets each git process when it first opens HEAD. That comes before it reads the index or takes any lock,
- * and an open may wait, so this is where commands queue and indexes are brought up to date.
+ * and an open may wait, so this is where commands queue, and get their index and their view.
  */
 export class GitProcesses {
-  readonly sweeps: Sweeps;
+  readonly views: OwnViews;
   private readonly byPid = new Map<number, GitProcess>();
   private readonly outsiders = new WeakMap<CallingProcess, GitCommandLine>();
   private readonly lockHolders = new Map<string, GitProcess>();
@@ -54,17 +52,23 @@ export class GitProcesses {
   constructor(
     private readonly context: GitContext,
     private readonly discovery: Discovery,
-    private readonly share: (repository: Repository) => SharedRepository,
+    private readonly repositories: Repositories,
   ) {
-    this.sweeps = new Sweeps(context);
+    this.views = new OwnViews(context, discovery, (tid) => this.viewerOf(tid));
   }
 
-  of(actor: Actor): GitProcess | undefined {
-    return this.byPid.size > 0 ? this.byPid.get(actor.process.pid) : undefined;
+  of({ process }: Pick<Actor, 'process'>): GitProcess | undefined {
+    return this.byPid.size > 0 ? this.byPid.get(process.pid) : undefined;
   }
 
-  withPid(pid: number): GitProcess | undefined {
-    return this.byPid.get(pid);
+  /** Filters, and children that are told their git directory, have the view of the git that started them. */
+  private viewerOf(tid: number): Viewer | undefined {
+    const process = this.context.callers.processOf(tid);
+    const known = this.of({ process });
+    if (known || !isGitProgram(process.freshName())) return known?.viewer;
+    for (const ancestor of ancestorsOf(process.pid))
+      if (this.byPid.has(ancestor)) return this.byPid.get(ancestor)?.viewer;
+    return undefined;
   }
 
   /**
@@ -90,7 +94,6 @@ export class GitProcesses {
 
   /** Keeps track of who holds which lock, and of what a rollback may no longer put back. */
   applied(actor: Actor, mutation: Mutation): void {
-    this.sweeps.applied(actor.session, mutation);
     if (this.byPid.size === 0) return;
     const process = this.of(actor);
     for (const { path, kind, zone } of mutation.effects) {
@@ -106,9 +109,10 @@ export class GitProcesses {
 
   opening(actor: Actor, path: string): void {
     const name = baseName(path);
-    if (name !== 'HEAD' && name !== '.git') return;
     const { pid } = actor.process;
     const known = this.byPid.get(pid);
+    if (known?.errno && name === 'index') throw new Refused(known.errno);
+    if (name !== 'HEAD' && name !== '.git') return;
     if (known?.starting) throw new Wait(known.starting, true);
     // `restore --source` only warns of a refused deletion. It would report success for what has been taken back.
     if (known?.transaction?.failed && restoresFromCommit(known.command)) kill(pid, 'SIGTERM');
@@ -119,94 +123,111 @@ export class GitProcesses {
     if (!repository || repository.isExternal === (name === 'HEAD')) return;
 
     this.reap();
-    const watch = new ExitWatch(pid, () => this.ended(pid, process));
     const process: GitProcess = {
+      pid,
       session: actor.session,
-      shared: this.share(repository),
-      command: undefined,
-      starting: undefined,
-      turn: undefined,
-      transaction: undefined,
-      sweep: undefined,
-      isTooLate: false,
+      shared: this.repositories.share(repository),
       lanes: new Set(),
-      watch,
+      watch: new ExitWatch(pid, () => this.ended(process)),
       cleanups: [() => this.removeLocks(process)],
     };
     this.byPid.set(pid, process);
-    const started = this.start(process, pid).finally(() => {
-      process.starting = undefined;
-    });
+    const started = this.start(process)
+      .catch((error) => ({ path: repository.layout.workTree ?? '', refusal: cannotBeChecked(error) }))
+      .then((refused) => refused && this.refuse(actor, process, refused))
+      .finally(() => {
+        process.starting = undefined;
+      });
     this.context.background('starting a git command', started, false);
     process.starting = started.catch(() => {});
     throw new Wait(process.starting, true);
   }
 
-  private async start(process: GitProcess, pid: number): Promise<void> {
-    const { session, shared } = process;
+  /** A refusal here would make git look for another repository, so the command fails at its next step. */
+  private refuse(actor: Actor, process: GitProcess, { path, refusal }: RefusedPath): void {
+    try {
+      this.context.recorder.refuse(actor, 'git', path, refusal);
+    } catch (error) {
+      if (!(error instanceof Refused)) throw error;
+      process.errno = error.errno;
+      if (process.shared.repository.isExternal) kill(process.pid, 'SIGTERM');
+    }
+  }
+
+  private async start(process: GitProcess): Promise<RefusedPath | undefined> {
+    const { session, shared, pid } = process;
     const command = parseGitCommandLine(await commandLineOf(pid));
-    const { inherited, enclosing } = this.findAncestors(pid, shared);
-    process.command = command;
-    process.transaction = inherited;
-    if (!inherited && command.lane === 'main') {
+    const fenced = this.isFenced(session);
+    const { parent, enclosing, hookedBy } = await this.findAncestors(process, fenced);
+    Object.assign(process, { command, parent, transaction: parent?.transaction });
+    if (!process.transaction && command.lane === 'main') {
       const transaction = new Transaction(this.context, command);
       process.transaction = transaction;
       process.cleanups.push(() => transaction.end());
     }
-    if (!shared.isGuarded) return;
+    if (shared.isGuarded) {
+      const { lane } = command;
+      process.turn = enclosing.find(({ turn }) => turn)?.turn;
+      process.errno = enclosing.find(({ errno }) => errno)?.errno;
+      const queues = lane !== undefined && !enclosing.some(({ lanes }) => lanes.has(lane));
+      const refused = queues ? await this.queue(process, command, lane, fenced) : undefined;
+      if (refused || process.errno) return refused;
+      await (process.turn || shared.isClosing ? shared.settled() : shared.prepareToRead(session, command));
+      process.area = process.turn?.area ?? shared.areaFor(session);
+      if (queues && lane === 'objects') await this.repositories.keepStagedObjects(shared, process.area);
+    }
+    if (!fenced || !this.context.recorder.enforces) return undefined;
+    const hasStash = shared.isGuarded && !shared.repository.usesReftable && (usesStash(command) || parent?.stashFolder);
+    if (hasStash) shared.stashes.show(process);
+    return this.views.enter(process, hookedBy);
+  }
 
-    const fenced = this.isFenced(session);
-    const { lane } = command;
-    process.turn = enclosing.find(({ turn }) => turn)?.turn;
-    const nested = lane !== undefined && enclosing.some(({ lanes }) => lanes.has(lane));
-    process.isTooLate = enclosing.some(({ isTooLate }) => isTooLate);
-    if (!lane || nested) return process.turn || shared.isClosing ? shared.settled() : shared.prepareToRead(session);
-
-    process.lanes.add(lane);
-    const queue = shared.lane(lane);
-    const place = queue.join(session.name);
+  private async queue(
+    process: GitProcess,
+    command: GitCommandLine,
+    name: LaneName,
+    fenced: boolean,
+  ): Promise<RefusedPath | undefined> {
+    const { session, shared, pid } = process;
+    process.lanes.add(name);
+    const lane = shared.lane(name);
+    const place = lane.join(session.name, () => waitsForPerson(pid));
     let leave = (): unknown => undefined;
     process.cleanups.push(async () => {
-      await Promise.resolve(leave()).finally(() => queue.leave(place));
+      await Promise.resolve(leave()).finally(() => lane.leave(place));
     });
     // Without a fence it waits for nobody, but a session that starts meanwhile waits for it.
-    await queue.awaitTurn(place, fenced ? this.context.settings.limits.gitWaitSeconds : 0);
-    if (shared.isClosing && !process.turn) process.isTooLate = true;
-    else if (lane === 'main') {
+    const other = fenced
+      ? await lane.awaitTurn(place, this.context.settings.limits.gitWaitSeconds)
+      : void lane.enter(place);
+    if (other !== undefined) {
+      const reason = `a git command of ${other} has held the repository for ${GIVE_UP_SECONDS / 60} minutes`;
+      const next = `run the command again when that has ended, or ask the user to end it`;
+      return { path: shared.repository.layout.workTree ?? '', refusal: { errno: Errno.EBUSY, reason, next, other } };
+    }
+    // The repository is being handed back, and the command could be cut off with the index locked, or behind HEAD.
+    if (shared.isClosing && !process.turn) process.errno = Errno.ENOTCONN;
+    else if (name === 'main') {
       const turn = await shared.beginTurn(session, command, process.transaction, fenced);
       process.turn = turn;
       leave = () => shared.endTurn(turn);
-      if (fenced && isSweep(command)) {
-        const sweep = this.sweeps.begin(session, shared);
-        process.sweep = sweep;
-        process.cleanups.push(() => this.sweeps.end(sweep));
-        await this.sweeps.whenSteady(sweep);
-      }
-    } else if (lane === 'objects') {
-      await shared.prepareToRead(session);
-      const restore = await protectStagedObjects(shared);
-      leave = () => shared.afterwards('restoring staged objects', () => restore().then(this.context.showOwnWrites));
     }
+    return undefined;
   }
 
-  /**
-   * `inherited`: the transaction of the git that started it, directly or through git's own scripts.
-   * `enclosing`: the git commands in the same repository that wait for it, as they do for a hook.
-   */
-  private findAncestors(
-    pid: number,
-    shared: SharedRepository,
-  ): { inherited: Transaction | undefined; enclosing: GitProcess[] } {
-    let inherited: Transaction | undefined;
+  private async findAncestors({ pid, shared }: GitProcess, seeksRunner: boolean): Promise<Ancestry> {
+    let [parent, hook, runner]: [GitProcess?, number?, number?] = [];
     const enclosing: GitProcess[] = [];
     let direct = true;
-    for (const ancestor of this.byPid.size > 1 ? ancestorsOf(pid) : []) {
-      const process = this.byPid.get(ancestor);
-      direct &&= isGitProgram(processName(ancestor) ?? '');
-      if (direct) inherited ??= process?.transaction;
+    for (const ancestor of seeksRunner || this.byPid.size > 1 ? [...ancestorsOf(pid)] : []) {
+      const [process, name] = [this.byPid.get(ancestor), processName(ancestor) ?? ''];
+      direct &&= isGitProgram(name);
+      if (direct) parent ??= process;
       if (process?.shared === shared) enclosing.push(process);
+      if (process?.shared === shared && process.command?.lane && !direct) hook = ancestor;
+      if (seeksRunner && isHookRunner(name, isRuntime(name) ? await commandLineOf(ancestor) : [])) runner = ancestor;
     }
-    return { inherited, enclosing };
+    return { parent, enclosing, hookedBy: hook ?? runner };
   }
 
   /** A git that was killed leaves its locks, which would stop every session, and which no named one may remove. */
@@ -220,8 +241,8 @@ export class GitProcesses {
     }
   }
 
-  private ended(pid: number, process: GitProcess): void {
-    this.byPid.delete(pid);
+  private ended(process: GitProcess): void {
+    this.byPid.delete(process.pid);
     const cleanUp = (): Promise<unknown> => Promise.all(process.cleanups.map(async (cleanup) => cleanup()));
     this.context.background(
       'ending a git command',

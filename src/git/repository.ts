@@ -2,6 +2,7 @@ import { readFileSync, statSync } from 'node:fs';
 import { isAbsolute, join } from 'node:path';
 import { decodeName, encodeName } from '../common/names.js';
 import { baseName, childPath, isWithin, pathBelow } from '../common/paths.js';
+import { Blobs } from './blobs.js';
 import type { GitContext } from './context.js';
 import { BACKING_ROOT } from './run-git.js';
 
@@ -12,7 +13,7 @@ const EMPTY_TREES = {
   sha1: '4b825dc642cb6eb9a060e54bf8d69288fbee4904',
   sha256: '6ef19b41225c5369f1c104d45d8d85efa9b057b53b14b4b9b939dd74decc5321',
 };
-const OPERATION_MARKS = ['MERGE_HEAD', 'CHERRY_PICK_HEAD', 'REVERT_HEAD', 'rebase-merge', 'rebase-apply'];
+export const OPERATION_MARKS = ['MERGE_HEAD', 'CHERRY_PICK_HEAD', 'REVERT_HEAD', 'rebase-merge', 'rebase-apply'];
 
 /** Folders are paths in the tree, or absolute where they lie outside it. */
 export interface Layout {
@@ -31,12 +32,29 @@ export interface Difference {
   readonly oldId: string;
   readonly newMode: string;
   readonly newId: string;
+  /** In an index, where a conflict is not resolved yet. The new side is then empty. */
+  readonly isUnmerged?: boolean;
 }
+
+/** A file as a commit or an index has it. */
+export interface Stored {
+  readonly mode: string;
+  readonly id: string;
+  /** Where it is set, the rest is HEAD's. */
+  readonly isUnmerged?: boolean;
+}
+
+export const SUBMODULE = '160000';
+/** With more paths than this, listing the whole commit is simpler than naming them. */
+const MAX_NAMED_PATHS = 200;
+
+export const newSideOf = ({ newMode: mode, newId: id }: Difference): Stored | undefined =>
+  Number(mode) > 0 ? { mode, id } : undefined;
 
 export interface RunOptions {
   /** The index to work on, as a path in the tree. */
   index?: string;
-  input?: Buffer;
+  input?: Uint8Array;
   /** Lets the command see the working tree. It does that through the mount, so no request that holds a lock may wait for it. */
   throughMount?: boolean;
 }
@@ -47,6 +65,11 @@ export class Repository {
   headMoves = 0;
   /** A commit's differences are asked for when it is checked, and again when its work is finished. */
   private lastDiff: { range: string; differences: Difference[] } | undefined;
+  /** What `git add` has staged is asked for when it is checked, and again by the next command. */
+  private lastStaged: { key: string; differences: Difference[] } | undefined;
+  /** The files of one commit that have been asked for. */
+  private listed = { commit: UNBORN, files: new Map<string, Stored | undefined>() };
+  readonly blobs = new Blobs(this);
 
   constructor(
     private readonly context: GitContext,
@@ -56,6 +79,10 @@ export class Repository {
   /** Whether its git directory lies outside the mount, where nothing that happens to it is seen. */
   get isExternal(): boolean {
     return isAbsolute(this.layout.gitDir);
+  }
+
+  get isLinked(): boolean {
+    return this.layout.gitDir !== this.layout.commonDir;
   }
 
   get usesReftable(): boolean {
@@ -113,14 +140,18 @@ export class Repository {
 
   /** HEAD's commit, where plain files tell it. Every git command of every session asks, so this starts no git. */
   headInFiles(): string | undefined {
-    const path = this.headRefPath();
-    let commit = this.text(path);
-    if (commit === undefined) {
-      const packed = this.text(this.commonPath('packed-refs')) ?? '';
-      const end = `${packed}\n`.indexOf(` ${pathBelow(this.layout.commonDir, path)}\n`);
-      if (end >= 0) commit = packed.slice(packed.lastIndexOf('\n', end) + 1, end);
-    }
-    return commit && /^(?!0+$)[0-9a-f]{40,64}$/.test(commit) ? commit : undefined;
+    return this.commitIn(this.headRefPath());
+  }
+
+  /** The commit of the ref whose file this is, or would be if it were not packed. */
+  commitIn(path: string): string | undefined {
+    return asCommit(this.text(path) ?? this.packedCommit(path));
+  }
+
+  packedCommit(path: string): string | undefined {
+    const packed = this.text(this.commonPath('packed-refs')) ?? '';
+    const end = `${packed}\n`.indexOf(` ${pathBelow(this.layout.commonDir, path)}\n`);
+    return end < 0 ? undefined : packed.slice(packed.lastIndexOf('\n', end) + 1, end);
   }
 
   async head(): Promise<string> {
@@ -151,8 +182,47 @@ export class Repository {
 
   /** What the index has staged on top of the commit. */
   async diffIndex(index: string, commit: string): Promise<Difference[]> {
+    const { inoLow, size, mtime } = (isAbsolute(index) ? undefined : this.context.tree.stat(index)) ?? {};
+    const key = `${commit} ${inoLow} ${size} ${mtime?.seconds} ${mtime?.nanoseconds}`;
+    if (mtime && this.lastStaged?.key === key) return this.lastStaged.differences;
     const args = ['diff-index', '--cached', '-z', '--no-renames', '--ignore-submodules=none', this.treeish(commit)];
-    return parseRawDiff(await this.git(args, { index }));
+    const differences = parseRawDiff(await this.git(args, { index }));
+    this.lastStaged = { key, differences };
+    return differences;
+  }
+
+  /** What the commit has at these paths, which are in the repository's terms. */
+  async filesOf(commit: string, paths: readonly string[]): Promise<ReadonlyMap<string, Stored | undefined>> {
+    const { listed, lastDiff } = this;
+    if (listed.commit !== commit) {
+      const follows = lastDiff?.range === `${listed.commit}..${commit}`;
+      this.listed = { commit, files: new Map(follows ? listed.files : []) };
+      for (const entry of follows ? lastDiff.differences : []) this.listed.files.set(entry.path, newSideOf(entry));
+    }
+    const { files } = this.listed;
+    const unknown = new Set(paths.filter((path) => !files.has(path)));
+    if (unknown.size === 0 || commit === UNBORN) return files;
+    const named = unknown.size <= MAX_NAMED_PATHS && [...unknown].every((path) => path.isWellFormed()) ? unknown : [];
+    const lines = splitNul(await this.git(['ls-tree', '-r', '-z', '--full-tree', commit, '--', ...named]));
+    for (const path of unknown) files.set(path, undefined);
+    for (const line of lines) {
+      const [path, [mode = '', , id = '']] = [line.slice(line.indexOf('\t') + 1), line.split(/[ \t]/, 3)];
+      if (unknown.has(path)) files.set(path, { mode, id });
+    }
+    return files;
+  }
+
+  /** What the index, which is in step with `head`, has at these paths of the tree. */
+  async storedIn(index: string, head: string, paths: readonly string[]): Promise<Map<string, Stored | undefined>> {
+    if (paths.length === 0) return new Map();
+    const names = paths.map((path) => this.repositoryPath(path));
+    const [differences, committed] = await Promise.all([this.diffIndex(index, head), this.filesOf(head, names)]);
+    const staged = new Map(differences.map((difference) => [difference.path, difference]));
+    const storedAt = (name: string): Stored | undefined => {
+      const [difference, file] = [staged.get(name), committed.get(name)];
+      return difference?.isUnmerged ? file && { ...file, isUnmerged: true } : difference ? newSideOf(difference) : file;
+    };
+    return new Map(names.map((name) => [this.treePath(name), storedAt(name)]));
   }
 
   /** Sets entries of the index to one side of these differences. */
@@ -203,8 +273,12 @@ export class Repository {
 
 /** A small file in the tree or, by an absolute path, outside it. */
 export function readText({ tree }: GitContext, path: string): string | undefined {
-  if (!isAbsolute(path)) return tree.read(path)?.toString();
+  if (!isAbsolute(path)) return tree.read(path, Number.POSITIVE_INFINITY)?.toString();
   return statSync(path, { throwIfNoEntry: false })?.isFile() ? readFileSync(path, 'utf8') : undefined;
+}
+
+export function asCommit(text: string | undefined): string | undefined {
+  return text && /^(?!0+$)[0-9a-f]{40,64}$/.test(text) ? text : undefined;
 }
 
 export function splitNul(output: Buffer): string[] {
@@ -215,8 +289,8 @@ function parseRawDiff(output: Buffer): Difference[] {
   const fields = splitNul(output);
   const differences: Difference[] = [];
   for (let at = 0; at + 1 < fields.length; at += 2) {
-    const [oldMode = '', newMode = '', oldId = '', newId = ''] = (fields[at] as string).slice(1).split(' ');
-    differences.push({ path: fields[at + 1] as string, oldMode, oldId, newMode, newId });
+    const [oldMode = '', newMode = '', oldId = '', newId = '', status] = (fields[at] as string).slice(1).split(' ');
+    differences.push({ path: fields[at + 1] as string, oldMode, oldId, newMode, newId, isUnmerged: status === 'U' });
   }
   return differences;
 }

@@ -1,23 +1,24 @@
-import { atMost, type Timer } from '../common/clock.js';
+import { atMost } from '../common/clock.js';
 import type { Waiter } from '../control/protocol.js';
 import type { Session } from '../sessions/session.js';
-import type { GitCommandLine, LaneName } from './command-line.js';
-import { finishCommitted } from './committed-work.js';
+import { type GitCommandLine, type LaneName, trustsTimes } from './command-line.js';
 import type { GitContext } from './context.js';
 import { FileListing } from './file-listing.js';
-import { HiddenChanges, needsCleanTree } from './hidden-changes.js';
 import { Lane, type Place } from './lane.js';
 import { type Repository, UNBORN } from './repository.js';
+import { keepStagedObjects } from './staged-objects.js';
 import { AREAS_FOLDER, GUESTS, partyOf, StagingArea } from './staging-area.js';
+import { Stashes } from './stashes.js';
 import type { Transaction } from './transaction.js';
+import { settleWork } from './turn-end.js';
 
-/** The guests' index follows a commit this much later, so that a burst of commits costs one update. */
-const GUEST_UPDATE_SECONDS = 0.04;
 /** How long the command that is under way at an unmount may take. */
 const LAST_TURN_SECONDS = 3;
 
 /** One command's turn at the index and HEAD. The git commands of its hooks share it. */
 export interface Turn {
+  readonly session: Session;
+  readonly command: GitCommandLine;
   readonly area: StagingArea;
   readonly transaction: Transaction | undefined;
   headBefore: string;
@@ -25,29 +26,28 @@ export interface Turn {
   head: string;
   /** The paths of the working tree that it has changed. */
   readonly changed: Set<string>;
+  /** Set once its commit has been judged, where that is done ahead of the move. */
+  isJudged?: boolean;
 }
 
 /** A repository as several parties use it: their staging areas, and whose turn it is. */
 export class SharedRepository {
   readonly listing: FileListing;
-  /** Set once it is being handed back. A command that began then could be cut off with the index locked, or behind HEAD. */
+  readonly stashes: Stashes;
+  /** Set once it is being handed back. */
   isClosing = false;
-  private readonly hidden: HiddenChanges;
   private readonly lanes = new Map<LaneName, Lane>();
   private readonly areas = new Map<string, StagingArea>();
   private readonly turns = new Set<Turn>();
   /** What is being done after commands that have ended. */
   private aftermath: Promise<unknown> = Promise.resolve();
-  private guestUpdate: Timer | undefined;
-  /** The party whose command may be starting a merge or rebase right now. */
-  private starter: string | undefined;
 
   constructor(
     private readonly context: GitContext,
     readonly repository: Repository,
   ) {
     this.listing = new FileListing(context, repository);
-    this.hidden = new HiddenChanges(context, repository);
+    this.stashes = new Stashes(context, repository);
   }
 
   /** Whether parties have indexes of their own here. */
@@ -82,14 +82,22 @@ export class SharedRepository {
   /** The party whose merge, rebase or cherry-pick is under way, and its session if that lives. */
   operationOwner(): { party: string; session: Session | undefined } | undefined {
     if (!this.repository.isInOperation) return undefined;
-    const party = this.starter ?? this.repository.text(this.ownerFile) ?? GUESTS;
+    const party = this.repository.text(this.ownerFile) ?? GUESTS;
     return { party, session: [...this.context.sessions.live.values()].find(({ name }) => partyOf(name) === party) };
+  }
+
+  /** Notes whose merge or rebase is about to begin, or without an area that none is under way any more. */
+  noteOperation(area: StagingArea | undefined, transaction: Transaction | undefined): void {
+    const { tree } = this.context;
+    transaction?.captureGitFile(this.ownerFile);
+    if (area && area.party !== GUESTS) tree.write(this.ownerFile, Buffer.from(area.party));
+    else tree.remove(this.ownerFile);
   }
 
   /** An operation's state is in its owner's index. Unless that is a live session, anyone may carry it on from there. */
   areaFor(session: Session | undefined): StagingArea {
     const owner = this.operationOwner();
-    if (owner && !owner.session && this.starter === undefined) return this.area(owner.party);
+    if (owner && !owner.session) return this.area(owner.party);
     const area = this.area(session?.traits.hasOwnIndex ? partyOf(session.name) : GUESTS);
     if (session?.traits.hasOwnIndex) area.session = session.name;
     return area;
@@ -101,7 +109,7 @@ export class SharedRepository {
 
   /** Whether HEAD has been moved by someone else during the turn. Renaming the branch leaves it unborn for a moment. */
   async isOvertaken(turn: Turn): Promise<boolean> {
-    await this.aftermath;
+    if (this.repository.usesReftable) await this.aftermath;
     const head = await this.repository.head();
     return head !== turn.head && head !== UNBORN;
   }
@@ -117,15 +125,15 @@ export class SharedRepository {
   }
 
   /** Readies the session's index for a command that only reads. It waits for no other command. */
-  async prepareToRead(session: Session): Promise<void> {
+  async prepareToRead(session: Session, command: GitCommandLine): Promise<void> {
     await this.aftermath;
     const area = this.areaFor(session);
-    if (await this.mayUpdate(area)) await this.update(area, false);
+    await this.bringInStep(area, false);
+    if (area.lacksTimes && trustsTimes(command) && !this.isInUse(area)) await area.refresh();
   }
 
-  private async update(area: StagingArea, refreshes: boolean): Promise<void> {
-    await this.hidden.reveal(area);
-    await area.update(refreshes);
+  async bringInStep(area: StagingArea, holdsLock: boolean): Promise<void> {
+    if (await this.mayUpdate(area)) await area.update(holdsLock);
   }
 
   /** Readies it for a command that writes, whose turn has come. */
@@ -139,50 +147,80 @@ export class SharedRepository {
     const area = this.areaFor(session);
     const head = await this.repository.head();
     // Counted from here on, so that no reader of the same party takes the index's lock in between.
-    const turn = { area, transaction, headBefore: head, head, changed: new Set<string>() };
+    const turn = { session, command, area, transaction, headBefore: head, head, changed: new Set<string>() };
+    area.hasBeenUsed = true;
     this.turns.add(turn);
     try {
       await area.whenFree(queued);
       if (await this.mayUpdate(area, turn)) {
-        await this.update(area, queued && command.changesTree);
-        const hides = queued && needsCleanTree(command) && this.context.recorder.enforces;
-        if (hides) await this.hidden.hide(area, session);
+        await area.update();
+        if (command.changesTree && (queued || area.lacksTimes)) await area.refresh();
       }
     } catch (error) {
       this.context.background('readying an index', Promise.reject(error));
     }
     turn.head = turn.headBefore = area.base ?? this.repository.headInFiles() ?? head;
-    if (!this.repository.isInOperation) this.starter = area.party;
     return turn;
   }
 
-  /** Call before a command moves HEAD. A clone does that without a turn. */
-  movingHead(session: Session, turn: Turn | undefined): void {
-    const [area, guests] = [turn?.area ?? this.areaFor(session), this.area(GUESTS)];
-    this.repository.headMoves++;
-    // The note that the guests are behind must outlive a crash.
-    if (area !== guests) guests.base ??= this.repository.headInFiles() ?? turn?.head ?? area.base;
-    if (!turn) this.updateGuestsSoon();
+  /** Call before the area's party moves HEAD. Returns the step to take when it has. */
+  movingHead(
+    area: StagingArea,
+    turn: Turn | undefined,
+    transaction: Transaction | undefined,
+  ): () => Promise<void> | undefined {
+    const { repository } = this;
+    const guests = this.area(GUESTS);
+    const before = repository.headInFiles() ?? turn?.head ?? UNBORN;
+    const leaveGuestsBehind = (): void => {
+      repository.headMoves++;
+      // The note that the guests are behind must outlive a crash.
+      if (area !== guests) guests.base ??= repository.headInFiles() ?? turn?.head ?? UNBORN;
+    };
+    // Whoever moves HEAD keeps its own index in step, unless that was behind already.
+    const isInStep = turn !== undefined || area.base === before;
+    const follow = (head: string): void => {
+      if (turn) turn.head = head;
+      if (isInStep && area !== guests) area.base = head;
+    };
+    leaveGuestsBehind();
+    return () => {
+      transaction?.onRollBack(() => {
+        leaveGuestsBehind();
+        follow(before);
+      });
+      if (repository.usesReftable) return void this.afterwards('following HEAD', () => repository.head().then(follow));
+      follow(repository.headInFiles() ?? UNBORN);
+      const isPassing = repository.isInOperation && repository.headRefPath() === repository.path('HEAD');
+      return isPassing ? undefined : this.updateGuests();
+    };
   }
 
-  /** Call when the turn has moved HEAD. Its index is in step with that commit, whatever others commit before it ends. */
-  movedHead(session: Session, turn: Turn, transaction: Transaction | undefined): void {
-    const follow = (commit: Promise<string> | string): void => {
-      this.afterwards('following HEAD', async () => {
-        turn.head = await commit;
-        if (turn.area.party !== GUESTS) turn.area.base = turn.head;
-      });
-    };
-    const before = turn.head;
-    follow(this.repository.head());
-    transaction?.onRollBack(() => {
-      this.movingHead(session, turn);
-      follow(before);
-    });
+  /** A session has installed an index. A new worktree or submodule has none for the guests yet. */
+  installedIndex(): Promise<void> | undefined {
+    const guests = this.area(GUESTS);
+    if (this.context.tree.stat(guests.index)) return undefined;
+    guests.base = UNBORN;
+    return this.updateGuests();
+  }
+
+  /**
+   * The guests' index is the one that stays, and the one that a git underneath the mount uses. So it follows before the
+   * command returns. If it cannot, it does when it is next read.
+   */
+  updateGuests(): Promise<void> | undefined {
+    const guests = this.area(GUESTS);
+    if (!guests.isBehind || guests.isLocked || guests.isBusy || this.isInUse(guests) || this.repository.usesReftable)
+      return undefined;
+    const done = guests.update(true);
+    this.context.background("updating the guests' index", done);
+    return done.catch(() => {});
   }
 
   endTurn(turn: Turn): Promise<unknown> {
-    return this.afterwards('finishing a git command', () => this.conclude(turn).finally(() => this.turns.delete(turn)));
+    const settle = (): Promise<void> =>
+      settleWork(this.context, this.repository, turn).finally(() => this.turns.delete(turn));
+    return this.afterwards('finishing a git command', settle);
   }
 
   async settled(): Promise<void> {
@@ -195,56 +233,6 @@ export class SharedRepository {
     this.context.background(what, done);
     this.aftermath = done.catch(() => {});
     return this.aftermath;
-  }
-
-  private async conclude(turn: Turn): Promise<void> {
-    const { repository, context } = this;
-    const { area, headBefore, head } = turn;
-    if (!context.tree.stat(repository.path('HEAD'))) return;
-    this.noteOperation(area.party);
-    await this.hidden.reveal(area);
-    // A new worktree or submodule was checked out through the session's index alone.
-    const guests = this.area(GUESTS);
-    if (area !== guests && head !== UNBORN && !context.tree.stat(guests.index)) guests.base = UNBORN;
-    this.updateGuestsSoon();
-
-    const committed = head !== headBefore && context.work.exists;
-    const differences = committed ? await repository.diffCommits(headBefore, head) : [];
-    const paths = new Set([...turn.changed, ...differences.map(({ path }) => repository.treePath(path))]);
-    const marked = [...paths].filter((path) => repository.holds(path) && context.work.has(path));
-    await finishCommitted(context, repository, marked, differences);
-  }
-
-  private noteOperation(party: string): void {
-    const { tree } = this.context;
-    const started = this.starter === party && party !== GUESTS;
-    if (!this.repository.isInOperation) tree.remove(this.ownerFile);
-    else if (started) tree.write(this.ownerFile, Buffer.from(party));
-    if (this.starter === party) this.starter = undefined;
-  }
-
-  /** The guests' index is the one that stays, and the one that a git underneath the mount uses. */
-  updateGuestsSoon(): void {
-    if (!this.isGuarded || this.area(GUESTS).base === undefined) return;
-    this.guestUpdate?.cancel();
-    this.guestUpdate = this.context.clock.after(GUEST_UPDATE_SECONDS, () =>
-      this.context.background('updating the index', this.updateGuests()),
-    );
-  }
-
-  private async updateGuests(): Promise<void> {
-    const guests = this.area(GUESTS);
-    // The end of the turn that is under way asks again.
-    if (this.turns.size === 0 && guests.base !== undefined) await guests.update(true);
-  }
-
-  /** Does now what the daemon would soon do in the git folder. */
-  async catchUp(): Promise<void> {
-    if (!this.isGuarded || !this.context.tree.stat(this.repository.path('HEAD'))) return;
-    await this.aftermath;
-    this.guestUpdate?.cancel();
-    await this.updateGuests();
-    await this.tidy();
   }
 
   /** Drops the areas that no live session has and that hold nothing. */
@@ -264,22 +252,29 @@ export class SharedRepository {
     if (!this.isGuarded) return;
     this.isClosing = true;
     const lane = this.lane('main');
-    const place = lane.join(GUESTS);
-    await atMost(this.context.clock, LAST_TURN_SECONDS, lane.awaitTurn(place, LAST_TURN_SECONDS));
+    const place = lane.join(GUESTS, async () => false);
+    await atMost(this.context.clock, LAST_TURN_SECONDS, lane.awaitTurn(place, 0));
     lane.leave(place);
     await this.aftermath;
-    this.guestUpdate?.cancel();
+    if (!this.context.tree.stat(this.repository.path('HEAD'))) return;
     const [guests, owner] = [this.area(GUESTS), this.operationOwner()];
-    for (const area of this.allAreas()) await this.hidden.reveal(area);
-    await guests.update(guests.base !== undefined);
+    await guests.update();
+    if (guests.lacksTimes) await guests.refresh();
     if (owner && owner.party !== GUESTS) {
       await guests.adopt(this.area(owner.party));
-      this.context.tree.remove(this.ownerFile);
       this.area(owner.party).base = undefined;
     }
     for (const area of this.allAreas()) if (area !== guests) await area.removeIfEmpty(() => false);
-    const areas = this.repository.path(AREAS_FOLDER);
-    if (this.context.tree.list(areas).length === 0) this.context.tree.remove(areas);
+    const { tree } = this.context;
+    await keepStagedObjects(
+      this.context,
+      this.repository,
+      this.allAreas().filter((area) => area !== guests),
+    );
+    const [folder, staying] = [this.repository.path(AREAS_FOLDER), this.allAreas().map(({ folder }) => folder)];
+    for (const name of tree.list(folder))
+      if (!staying.includes(`${folder}/${name}`)) tree.removeAll(`${folder}/${name}`);
+    if (tree.list(folder).length === 0) tree.remove(folder);
   }
 
   waiters(): Waiter[] {

@@ -4,6 +4,7 @@ import { O_RDONLY, using } from '../linux/files.js';
 import { isFile, isFolder, isSymlink, type Stat } from '../linux/stat.js';
 import type { Effect } from '../overlay/mutation.js';
 import { shapeOf } from '../saves/files.js';
+import { moveFolder } from '../saves/folder-moves.js';
 import type { Actor } from '../sessions/callers.js';
 import type { GitContext } from './context.js';
 
@@ -61,7 +62,7 @@ export class Snapshots {
     return () => {
       const present = tree.stat(path);
       if (present ? this.staysAsItIs(actor, path, present, old) : !stat) return;
-      this.context.finishSave(path);
+      this.context.overlay.saves.context.saves.get(path)?.finish();
       const before = this.contentAt(path, present);
       if (before) this.keep(path, before);
       if (present && stat && isFolder(present.mode) !== isFolder(stat.mode)) tree.remove(path);
@@ -69,7 +70,10 @@ export class Snapshots {
       const shape = shapeOf(tree.stat(path));
       if (before || shape)
         files.learn(
-          files.change(actor.session, path, shape && (old ?? store.newContent(shape)), { stamp: shape?.stamp }),
+          files.change(actor.session, path, shape && (old ?? store.newContent(shape)), {
+            stamp: shape?.stamp,
+            work: 'guarded',
+          }),
         );
       restoreMarks();
       const removal = present && isFolder(present.mode) ? 'rmdir' : 'unlink';
@@ -87,7 +91,9 @@ export class Snapshots {
     return () => {
       if (!tree.stat(to) || tree.stat(from)) return;
       tree.makeFolder(parentPath(from));
-      this.context.moveFolder(actor, to, from, effects[0]?.zone === 'git' ? [] : members, () => tree.rename(to, from));
+      moveFolder(this.context.overlay.saves.context, actor, to, from, effects[0]?.zone === 'git' ? [] : members, () =>
+        tree.rename(to, from),
+      );
       for (const restore of restoreMarks) restore();
       if (effects[0]?.zone !== 'git') recorder.record(actor, 'rename', to, { to: from, members, reason: TAKEN_BACK });
     };

@@ -6,6 +6,7 @@ import { nativeName } from '../common/names.js';
 import { someOf } from '../common/text.js';
 import type { GitContext } from './context.js';
 import { type Difference, type Repository, UNBORN } from './repository.js';
+import { restage } from './restaging.js';
 
 /** In a git directory, the folder of the named sessions' indexes. */
 export const AREAS_FOLDER = 'writefence';
@@ -28,8 +29,13 @@ export class StagingArea {
   readonly index: string;
   /** What a session's name is in notices; guests get none. */
   session: string | undefined;
-  private readonly folder: string;
+  /** Whether a command that writes has run on it. */
+  hasBeenUsed = false;
+  /** Set while it has entries whose files' times it does not know. */
+  lacksTimes = false;
+  readonly folder: string;
   private readonly baseFile: string;
+  private jobs = 0;
   private lastJob: Promise<unknown> = Promise.resolve();
 
   constructor(
@@ -57,21 +63,44 @@ export class StagingArea {
     return this.context.tree.stat(`${this.index}.lock`) !== undefined;
   }
 
+  /** Whether the daemon is at work on it, perhaps through the mount. A request that holds a lock must not wait for that. */
+  get isBusy(): boolean {
+    return this.jobs > 0;
+  }
+
   /** Runs the daemon's jobs on this index one after another. */
   private inTurn<T>(job: () => Promise<T>): Promise<T> {
-    const result = this.lastJob.then(job);
+    this.jobs++;
+    const result = this.lastJob.then(job).finally(() => this.jobs--);
     this.lastJob = result.catch(() => {});
     return result;
   }
 
-  /** Brings the index in step with HEAD, making it first if need be. `refreshes` also updates what it knows of the files. */
-  update(refreshes: boolean): Promise<void> {
+  /** Whether `update` has anything to do. */
+  get isBehind(): boolean {
+    const { base, party } = this;
+    return party === GUESTS ? base !== undefined : base !== (this.repository.headInFiles() ?? UNBORN);
+  }
+
+  /**
+   * Brings the index in step with HEAD, making it first if need be. A request that `holdsLock` cannot wait for git's
+   * filters, so then the index stays behind where a staged file must be merged.
+   */
+  update(holdsLock = false): Promise<void> {
     return this.inTurn(async () => {
       const { base, party } = this;
       if (base === undefined && party !== GUESTS) await this.create();
-      else if (base !== undefined) await this.catchUp(base);
-      // `reset --hard` and its like rewrite every file whose times the index does not know, changed or not.
-      if (refreshes && this.context.tree.stat(this.index)) await this.refresh();
+      else if (base !== undefined) await this.catchUp(base, holdsLock);
+    });
+  }
+
+  /** Has it learn the files' times. `reset --hard` and its like rewrite every file whose times the index does not know. */
+  refresh(): Promise<void> {
+    return this.inTurn(async () => {
+      const args = ['update-index', '-q', '--unmerged', '--ignore-submodules', '--refresh'];
+      if (this.context.tree.stat(this.index))
+        await this.repository.tryGit(args, { index: this.index, throughMount: true });
+      this.lacksTimes = false;
     });
   }
 
@@ -93,47 +122,59 @@ export class StagingArea {
       );
     }
     this.base = head;
+    this.lacksTimes = true;
     await context.caches.settled();
   }
 
-  private async catchUp(base: string): Promise<void> {
-    const { repository } = this;
+  private async catchUp(base: string, holdsLock: boolean): Promise<void> {
+    const { repository, context } = this;
     const moves = repository.headMoves;
     const head = await repository.head();
-    if (head !== base) {
-      const done = await this.locked(() => this.rewrite(this.index, (index) => this.carryForward(index, base, head)));
-      if (!done) return;
-    }
-    this.base = this.party === GUESTS && repository.headMoves === moves ? undefined : head;
+    const isMissing = this.party === GUESTS && !context.tree.stat(this.index);
+    let isInStep = head === base && !isMissing;
+    const carry = async (index: string): Promise<void> => {
+      isInStep = await this.carryForward(index, isMissing ? UNBORN : base, head, holdsLock);
+      this.lacksTimes = true;
+    };
+    if (!isInStep) await this.locked(() => this.rewrite(this.index, carry));
+    if (isInStep) this.base = this.party === GUESTS && repository.headMoves === moves ? undefined : head;
+    if (isMissing) await context.showOwnWrites();
   }
 
-  private async carryForward(index: string, base: string, head: string): Promise<void> {
+  /** Says whether it did. */
+  private async carryForward(index: string, base: string, head: string, holdsLock: boolean): Promise<boolean> {
     const { repository, context } = this;
     const [from, to] = [repository.treeish(base), repository.treeish(head)];
-    if (await repository.tryGit(['read-tree', '-m', '-i', from, to], { index })) return;
+    if (await repository.tryGit(['read-tree', '-m', '-i', from, to], { index })) return true;
+    if (holdsLock) return false;
     const moved = await repository.diffCommits(base, head).catch(() => undefined);
     // The base is gone, so what was staged cannot be told from what is behind.
-    if (!moved) return void (await repository.git(['read-tree', '--reset', '-i', to], { index }));
+    if (!moved) return Boolean(await repository.git(['read-tree', '--reset', '-i', to], { index }));
 
-    const staged = new Map((await repository.diffIndex(index, base)).map(({ path, newId }) => [path, newId]));
-    await repository.setEntries(index, moved, 'new');
-    const overtaken = moved.filter(({ path, newId }) => (staged.get(path) ?? newId) !== newId);
-    const [first] = overtaken;
-    if (!first) return;
-    const list = someOf(
-      overtaken.map(({ path }) => `${repository.treePath(path)} (blob ${staged.get(path)?.slice(0, 12)})`),
-    );
-    context.recorder.tell(this.session ?? GUESTS, {
-      kind: 'alert',
-      path: repository.treePath(first.path),
-      reason: `another commit changed what you had staged, so it is no longer staged: ${list}`,
-      next: 'stage it again; the working tree is untouched',
-    });
+    const staged = new Map((await repository.diffIndex(index, base)).map((entry) => [entry.path, entry]));
+    const [entries, lost]: [Difference[], Difference[]] = [[], []];
+    for (const committed of moved) {
+      const own = staged.get(committed.path);
+      const differs = own && own.newId !== committed.newId;
+      const both = differs ? await restage(context, repository, own, committed).catch(() => undefined) : undefined;
+      entries.push(both ?? committed);
+      if (differs && !both) lost.push(own);
+    }
+    await repository.setEntries(index, entries, 'new');
+    this.tellOfUnstaged(lost);
+    return true;
   }
 
-  private async refresh(): Promise<void> {
-    const args = ['update-index', '-q', '--unmerged', '--ignore-submodules', '--refresh'];
-    await this.repository.tryGit(args, { index: this.index, throughMount: true });
+  private tellOfUnstaged(lost: readonly Difference[]): void {
+    const { repository, context } = this;
+    if (!lost[0]) return;
+    const list = someOf(lost.map(({ path, newId }) => `${repository.treePath(path)} (blob ${newId.slice(0, 12)})`));
+    context.recorder.tell(this.session ?? GUESTS, {
+      kind: 'alert',
+      path: repository.treePath(lost[0].path),
+      reason: `another commit changed the lines that you had staged, so they are no longer staged: ${list}`,
+      next: 'stage the file again; the working tree is untouched',
+    });
   }
 
   /** Puts entries of a new index that git is about to install back to the base's. */
@@ -141,11 +182,13 @@ export class StagingArea {
     await this.rewrite(lockFile, (index) => this.repository.setEntries(index, differences, 'old'), lockFile);
   }
 
-  /** Changes the index under git's lock. Says whether it got that. */
-  edit(change: (copy: string) => Promise<unknown>): Promise<boolean> {
-    return this.inTurn(
-      async () => !this.context.tree.stat(this.index) || this.locked(() => this.rewrite(this.index, change)),
-    );
+  /** Writes a copy in which these files count as tracked too. */
+  async copyWith(target: string, paths: readonly string[]): Promise<void> {
+    const { repository } = this;
+    // Any id will do, as nothing reads it.
+    const entry = { oldMode: '', oldId: '', newMode: '100644', newId: repository.treeish(UNBORN) };
+    const entries = paths.map((path) => ({ ...entry, path: repository.repositoryPath(path) }));
+    await this.rewrite(this.index, (index) => repository.setEntries(index, entries, 'new'), target);
   }
 
   /** Takes over another area's index as it is. */
@@ -166,9 +209,7 @@ export class StagingArea {
   }
 
   private removeFolder(): void {
-    const { tree } = this.context;
-    for (const name of tree.list(this.folder)) tree.remove(`${this.folder}/${name}`);
-    tree.remove(this.folder);
+    this.context.tree.removeAll(this.folder);
   }
 
   private outside(path: string): string | Buffer {

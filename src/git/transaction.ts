@@ -46,6 +46,12 @@ export class Transaction {
     }
   }
 
+  /** The daemon is about to change this file of git's on the command's behalf. */
+  captureGitFile(path: string): void {
+    if (!this.covered.get(path)) this.onRollBack(this.snapshots.ofEntry(path, true), path);
+    this.covered.set(path, true);
+  }
+
   onRollBack(undo: Undo, path?: string): void {
     this.steps.push({ path, undo });
   }

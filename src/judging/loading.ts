@@ -52,13 +52,21 @@ function differenceTo(version: KeptVersion, last: KeptVersion, weave: Weave): Di
   return difference;
 }
 
-/** What a version that was not kept changed counts as the next one's, with the authors of both. Needs the last one. */
+/** It needs the last version to be kept. */
 export function loadPast(versions: readonly KeptVersion[]): Past | undefined {
   const key = versions.map((version) => `${keyOf(version)}:${version.holders}`).join();
   if (lastWoven?.key === key) return lastWoven.past;
   const current = load((versions.at(-1) as KeptVersion).source);
-  if (!current) return undefined;
+  const woven = current && weaveVersions(versions);
+  lastWoven = woven && { key, past: new Past(woven.weave, current, woven.included) };
+  return lastWoven?.past;
+}
 
+/** What a version that was not kept changed counts as the next one's, with the authors of both. */
+export function weaveVersions(
+  versions: readonly KeptVersion[],
+  refine: (hunks: readonly Hunk[], weave: Weave) => readonly Hunk[] = (hunks) => hunks,
+): { weave: Weave; included: Woven[] } | undefined {
   const included: Woven[] = [];
   let woven: { weave: Weave; last: KeptVersion } | undefined;
   let skipped: Step[] = [];
@@ -79,11 +87,10 @@ export function loadPast(versions: readonly KeptVersion[]): Past | undefined {
         holders: all('holders'),
         lentEnd: difference.lentEnd,
       };
-      woven.weave.apply(step, difference.hunks);
+      woven.weave.apply(step, refine(difference.hunks, woven.weave));
       included.push(step);
       [woven.last, skipped] = [version, []];
     } else if (woven) skipped.push(version);
   }
-  lastWoven = woven && { key, past: new Past(woven.weave, current, included) };
-  return lastWoven?.past;
+  return woven && { weave: woven.weave, included };
 }

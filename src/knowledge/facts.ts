@@ -24,6 +24,10 @@ export interface Mark {
   readonly changedMode: boolean;
   /** What its last change left, where that is known. */
   readonly last?: Content | undefined;
+  /** Whether it came from a child that has ended. The session's other children may take it. */
+  readonly isInherited?: boolean | undefined;
+  /** Whether the file's changes that are nobody else's are part of it, as after `git reset HEAD~`. */
+  readonly holdsRest?: boolean | undefined;
 }
 
 /** What a save says of its session's memory. */
@@ -68,7 +72,7 @@ export type Fact =
   /** It may have read half of a save by `saver`. */
   | { readonly is: 'torn'; readonly path: string; readonly session: string; readonly saver: string }
   | Changed
-  /** Unfinished work that makes no version: a mode, or a symbolic link. */
+  /** Unfinished work that makes no version: a mode, a symbolic link, or what a commit that was taken back had held. */
   | {
       readonly is: 'touched';
       readonly path: string;
@@ -76,6 +80,7 @@ export type Fact =
       readonly time: number;
       readonly before?: Content | undefined;
       readonly after?: Content | undefined;
+      readonly holdsRest?: boolean | undefined;
     }
   /** A folder was renamed, with these files and links below it. */
   | {
@@ -106,19 +111,30 @@ export type Fact =
   /** HEAD has the session's work in the paths; without one, everybody's. */
   | { readonly is: 'committed'; readonly paths: readonly string[]; readonly session?: string | undefined }
   | { readonly is: 'madeCommit'; readonly session: string; readonly commit: string }
+  | { readonly is: 'releasedCommits'; readonly session: string }
+  | { readonly is: 'stashed'; readonly session: string; readonly commit: string }
   /** The session's work in the paths is no longer its own: it is the heir's, or nobody's. */
   | {
       readonly is: 'released';
       readonly paths: readonly string[];
       readonly session: string;
       readonly heir?: string | undefined;
+      readonly isInherited?: boolean | undefined;
     }
   /** A git command was taken back, and the work in the path is as it was. */
   | { readonly is: 'reinstated'; readonly path: string; readonly work: readonly Mark[] }
   /** A session with a name that can be resumed has begun, or begun again. */
   | { readonly is: 'began'; readonly session: string }
-  /** Unless it is `gone` for good, what it had read is remembered for a while. */
-  | { readonly is: 'ended'; readonly session: string; readonly gone?: boolean | undefined };
+  | Ended;
+
+/** Unless it is `gone` for good, what it had read is remembered for a while. Its stashes go to the `heir`. */
+export interface Ended {
+  readonly is: 'ended';
+  readonly session: string;
+  readonly gone?: boolean | undefined;
+  readonly time?: number | undefined;
+  readonly heir?: string | undefined;
+}
 
 /** The only paths whose records the fact looks at or changes. */
 export function pathsOf(fact: Fact): readonly string[] {

@@ -155,8 +155,9 @@ export class FileRecord {
 
   private isPinned(tick: number): boolean {
     return (
-      this.views.some((view) => view.read === tick || view.reached === tick || basesOf(view).includes(tick)) ||
-      this.untold.some((untold) => tick === untold.tick || tick === untold.tick - 1 || tick === untold.since)
+      this.views.some(
+        (view) => view.read === tick || view.logged === tick || view.reached === tick || basesOf(view).includes(tick),
+      ) || this.untold.some((untold) => tick === untold.tick || tick === untold.tick - 1 || tick === untold.since)
     );
   }
 

@@ -136,15 +136,19 @@ export class Knowledge {
         return fact.paths.map((path) => this.committed(path, fact.session));
       case 'madeCommit':
         return members.madeCommit(fact.session, fact.commit);
+      case 'releasedCommits':
+        return members.releasedCommits(fact.session);
+      case 'stashed':
+        return members.stashed(fact.session, [fact.commit]);
       case 'released':
-        return fact.paths.map((path) => releaseWork(records, path, fact.session, fact.heir));
+        return fact.paths.map((path) => releaseWork(records, path, fact.session, fact.heir, fact.isInherited));
       case 'reinstated':
         return this.reinstated(fact);
       case 'began':
         return members.began(fact.session);
       case 'ended':
         this.sharedLists.clear();
-        return members.ended(fact.session, fact.gone === true);
+        return members.ended(fact);
     }
   }
 

@@ -1,3 +1,5 @@
+import type { Ended } from './facts.js';
+
 /** What ended sessions had read is remembered: a name may be resumed, and a guest's processes may outlive its terminal. */
 const REMEMBERED_NAMES = 1000;
 const REMEMBERED_GUESTS = 256;
@@ -10,8 +12,11 @@ export interface Member {
   readonly id: number;
   readonly isResumable: boolean;
   readonly hasEnded: boolean;
+  readonly endedAt?: number | undefined;
   /** The commits of its present life. */
   readonly commits: readonly string[];
+  /** The stash entries that it has made or inherited. */
+  readonly stashes?: readonly string[] | undefined;
 }
 
 export interface StoredMembers {
@@ -59,12 +64,22 @@ export class Members {
     this.put({ ...member, commits: [...member.commits.slice(1 - MAX_COMMITS), commit] });
   }
 
-  ended(name: string, isGone: boolean): void {
-    const member = this.find(name);
-    if (!member) return;
+  releasedCommits(name: string): void {
+    this.put({ ...this.enroll(name), commits: [] });
+  }
+
+  stashed(name: string, commits: readonly string[]): void {
+    const member = this.enroll(name);
+    this.put({ ...member, stashes: [...(member.stashes ?? []), ...commits].slice(-MAX_COMMITS) });
+  }
+
+  ended({ session, gone, time, heir }: Ended): void {
+    const member = this.enroll(session);
     this.forget(member);
-    if (isGone) return;
-    this.put({ ...member, hasEnded: true, commits: [] });
+    if (gone) return;
+    if (heir !== undefined && member.stashes) this.stashed(heir, member.stashes);
+    const stashes = heir === undefined ? member.stashes : undefined;
+    this.put({ ...member, hasEnded: true, endedAt: time, commits: [], stashes });
     const alike = this.all().filter(({ hasEnded, isResumable }) => hasEnded && isResumable === member.isResumable);
     if (alike.length > (member.isResumable ? REMEMBERED_NAMES : REMEMBERED_GUESTS)) this.forget(alike[0] as Member);
   }

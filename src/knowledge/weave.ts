@@ -5,7 +5,7 @@ import type { Version } from './file-record.js';
 export type Step = Pick<Version, 'tick' | 'authors' | 'holders'>;
 
 /** The hunks of one step that belong together: a single one, or several between which lines moved. */
-interface Edit {
+export interface Edit {
   readonly step: Step;
   /** The lines that it replaced, or took its words from. */
   readonly sources: Line[];
@@ -17,6 +17,8 @@ export interface Line {
   readonly born: Edit | undefined;
   /** The step whose author wrote it. Moving or reformatting a line does not change that. */
   origin: Step | undefined;
+  /** The line that it is a moved or reformatted form of. */
+  readonly source?: Line | undefined;
   /** The edit that first put lines at its place. */
   readonly place: Edit | undefined;
   died: Edit | undefined;
@@ -45,7 +47,7 @@ export type Inclusion = 'yes' | 'no' | 'if it can';
 /** Every line that a file has had, in order, with the steps that added and removed it. It knows whose lines are whose. */
 export class Weave {
   readonly steps: Step[] = [];
-  private lines: Line[];
+  lines: readonly Line[];
   current: readonly Line[];
 
   constructor(first: readonly string[]) {
@@ -69,7 +71,9 @@ export class Weave {
     const added = editLines(step, placed, current, this.lines.filter(wasCut));
 
     // New lines follow those that they replace, and otherwise the line before them at once.
-    const after = new Map(placed.map(({ to }, index) => [current[to - 1], added[index] as Line[]]));
+    const after = new Map<Line | undefined, Line[]>();
+    for (const [index, { to }] of placed.entries())
+      after.set(current[to - 1], (after.get(current[to - 1]) ?? []).concat(added[index] as Line[]));
     const lines = after.get(undefined)?.slice() ?? [];
     for (const line of this.lines) {
       lines.push(line);
@@ -218,27 +222,29 @@ function editLines(step: Step, hunks: readonly Hunk[], current: readonly Line[],
     const [edit, old, matched] = [edits[leaderOf(index)] as Edit, removed[index] as Line[], sources[index] ?? []];
     for (const line of old) line.died = edit;
     for (const line of [...old, ...matched]) if (line) edit.sources.push(line);
-    const origins = originsOf(step, lines, old, matched);
+    const formerly = sourcesOf(lines, old, matched);
     const place = old[0]?.place ?? edit;
-    return lines.map((text, at) => ({ text, born: edit, origin: origins[at], place, died: undefined }));
+    return lines.map((text, at) => {
+      const source = formerly[at];
+      return { text, born: edit, origin: source ? source.origin : step, source, place, died: undefined };
+    });
   });
 }
 
 /** A line that says what a removed one said is still that one's. A line with no words goes with the one before it. */
-function originsOf(
-  step: Step,
+function sourcesOf(
   texts: readonly string[],
   old: readonly Line[],
   matched: readonly (Line | undefined)[],
-): (Step | undefined)[] {
+): (Line | undefined)[] {
   const isRewrapped = old.length > 0 && gistOf(texts) === gistOf(old.map(({ text }) => text));
-  if (!isRewrapped && !matched.some(Boolean)) return texts.map(() => step);
+  if (!isRewrapped && !matched.some(Boolean)) return [];
   const byWord = isRewrapped ? old.flatMap((line) => wordsOf(line.text).map(() => line)) : [];
   let [word, source] = [0, isRewrapped ? old[0] : matched.find(Boolean)];
   return texts.map((text, at) => {
     const count = wordsOf(text).length;
     if (count > 0) source = byWord[word] ?? matched[at];
     word += count;
-    return source ? source.origin : step;
+    return source;
   });
 }

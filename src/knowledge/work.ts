@@ -8,9 +8,11 @@ export interface WorkDone {
   readonly time: number;
   readonly before?: Content | undefined;
   readonly after?: Content | undefined;
+  readonly holdsRest?: boolean | undefined;
 }
 
-export function noteWork(records: Records, path: string, { session, time, before, after }: WorkDone): void {
+export function noteWork(records: Records, path: string, done: WorkDone): void {
+  const { session, time, before, after } = done;
   const record = records.ensure(path);
   const index = record.work.findIndex((mark) => mark.session === session);
   const own = record.work[index];
@@ -19,7 +21,8 @@ export function noteWork(records: Records, path: string, { session, time, before
     return;
   }
   const changedMode = own?.changedMode || before?.mode !== after?.mode;
-  const mark = { session, time, created: own?.created ?? !before, changedMode, last: after };
+  const holdsRest = own?.holdsRest ?? done.holdsRest;
+  const mark = { session, time, created: own?.created ?? !before, changedMode, last: after, holdsRest };
   // The sessions stay the same, and a log may have many.
   if (own) record.work = record.work.with(index, mark);
   else records.setWork(path, record, [...record.work, mark]);
@@ -33,12 +36,18 @@ export function carryWork(records: Records, from: string, to: string, mover: str
   if (carried.length > 0) records.setWork(to, record, [...record.work, ...carried]);
 }
 
-export function releaseWork(records: Records, path: string, session: string, heir?: string): void {
+export function releaseWork(
+  records: Records,
+  path: string,
+  session: string,
+  heir?: string,
+  isInherited?: boolean,
+): void {
   const record = records.find(path);
   const mark = record?.work.find((own) => own.session === session);
   if (!record || !mark) return;
   const others = record.work.filter((other) => other !== mark);
   const inherits = heir !== undefined && !others.some((other) => other.session === heir);
-  records.setWork(path, record, inherits ? [...others, { ...mark, session: heir }] : others);
+  records.setWork(path, record, inherits ? [...others, { ...mark, session: heir, isInherited }] : others);
   record.passOn(session, heir);
 }

@@ -221,6 +221,12 @@ export class Recorder {
     this.scratch.set(path, { session, born: time, seqs: new Set() });
   }
 
+  /** The files of other sessions that may yet turn out to be scratch files. */
+  scratchOfOthers(own: Session): string[] {
+    const since = this.clock.now() - SCRATCH_SECONDS;
+    return [...this.scratch].flatMap(([path, { session, born }]) => (session !== own && born > since ? [path] : []));
+  }
+
   /** The file is to stay in the ledger after all. */
   keepScratch(path: string): void {
     this.scratch.delete(path);

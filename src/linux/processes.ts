@@ -1,4 +1,5 @@
 import { readdirSync } from 'node:fs';
+import { readdir, readlink } from 'node:fs/promises';
 import { uptime } from 'node:os';
 import { decodeName } from '../common/names.js';
 import { AT_FDCWD, close, O_RDONLY, openAt, readAt, readAtAsync, using } from './files.js';
@@ -117,6 +118,29 @@ export async function processDetails(pid: number): Promise<ProcessDetails | unde
 export async function commandLineOf(pid: number): Promise<string[]> {
   const bytes = await readRiskyFile(pid, 'cmdline');
   return decodeName(bytes).split('\0').slice(0, -1);
+}
+
+export async function variableOf(pid: number, name: string): Promise<string | undefined> {
+  const variables = decodeName(await readRiskyFile(pid, 'environ')).split('\0');
+  return variables.find((variable) => variable.startsWith(`${name}=`))?.slice(name.length + 1);
+}
+
+/** The kernel function in which it sleeps. */
+export async function waitChannelOf(pid: number): Promise<string> {
+  return (await readRiskyFile(pid, 'wchan')).toString();
+}
+
+/** Where one of its links leads, such as `cwd`. */
+export function linkOf(pid: number, name: string): Promise<string | undefined> {
+  return readlink(`/proc/${pid}/${name}`, 'buffer').then(
+    (target) => decodeName(target),
+    () => undefined,
+  );
+}
+
+export async function openFilesOf(pid: number): Promise<(string | undefined)[]> {
+  const descriptors = await readdir(`/proc/${pid}/fd`).catch(() => []);
+  return Promise.all(descriptors.map((fd) => linkOf(pid, `fd/${fd}`)));
 }
 
 /** Tells when one process ends, whoever's child it is. */

@@ -57,7 +57,7 @@ export function attributeHandlers(
     const handle = handles.get(args.handle);
     const writer = admittedWriter(overlay, handle, call);
     if (args.dropsSetId) dropSetId(overlay, handle.file, handle.fd);
-    const reply = (): Attributes => ({ stat: statOf(handle.fd), validFor: validityOf(nodes.node(call.node)) });
+    const reply = (): Attributes => ({ stat: statOf(handle.fd), validFor: validityOf(overlay, nodes.node(call.node)) });
     return writer.truncate(size, call)?.then(reply) ?? reply();
   }
 
@@ -94,7 +94,7 @@ export function attributeHandlers(
         if (atime || mtime) sys.changeTimes(fd, atime ?? sys.UNCHANGED, mtime ?? sys.UNCHANGED);
       });
       if (node.id !== call.node) notifier.attributesChanged(node.id);
-      return { stat, validFor: node.id === call.node ? validityOf(node) : 0 };
+      return { stat, validFor: node.id === call.node ? validityOf(overlay, node) : 0 };
     },
 
     setxattr(call, { name, value, flags }) {

@@ -51,6 +51,15 @@ export class BackingTree implements TreeAccess {
     });
   }
 
+  /** Zeros stand for what the file lacks. */
+  readPart(path: string, start: number, end: number): Buffer {
+    const part = Buffer.alloc(end - start);
+    this.ifThere(path, (folder, name) =>
+      sys.using(sys.openAt(folder, name, sys.O_RDONLY | sys.O_NONBLOCK), (fd) => sys.readAt(fd, part, start)),
+    );
+    return part;
+  }
+
   open(path: string, flags: number): number {
     return sys.openAt(this.nodes.fdOf(this.parentOf(path)), baseName(path), flags);
   }
@@ -79,6 +88,11 @@ export class BackingTree implements TreeAccess {
     this.putFile(path, mode, like, (fd) => sys.writeAllAt(fd, data, 0));
   }
 
+  /** Those who have the file open stay with it. */
+  writeInPlace(path: string, data: Buffer): void {
+    this.change(path, () => sys.using(this.open(path, sys.O_WRONLY), (fd) => sys.writeAllAt(fd, data, 0)));
+  }
+
   truncate(path: string, size: number): void {
     this.change(path, () => sys.using(this.open(path, sys.O_WRONLY), (fd) => sys.truncate(fd, size)));
   }
@@ -101,6 +115,11 @@ export class BackingTree implements TreeAccess {
     if (stat) this.change(path, isFolder(stat.mode) ? sys.removeFolder : sys.unlink);
   }
 
+  removeAll(path: string): void {
+    for (const name of this.list(path, true).reverse()) this.remove(childPath(path, name));
+    this.remove(path);
+  }
+
   rename(from: string, to: string): void {
     const target = this.parentOf(to);
     this.change(to, () =>
@@ -116,6 +135,23 @@ export class BackingTree implements TreeAccess {
       use(handle);
     } finally {
       this.handles.remove(handle);
+    }
+  }
+
+  /** Has the kernel ask about the path again, which some caller is to see otherwise, or not at all. */
+  uncache(path: string, isHidden: boolean): void {
+    const { nodes, notifier } = this;
+    let folder = nodes.root;
+    for (const name of path.split('/')) {
+      const node = folder.children.get(name);
+      if (!node) notifier.nameChanged(folder.id, name);
+      const isLast = childPath(folder.path ?? '', name) === path;
+      if (isLast && isHidden && !folder.untyped?.has(name)) {
+        folder.untyped = (folder.untyped ?? new Set()).add(name);
+        notifier.contentChanged(folder.id);
+      }
+      if (node instanceof Folder && !isLast) folder = node;
+      else return void (node && notifier.attributesChanged(node.id));
     }
   }
 

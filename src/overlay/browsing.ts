@@ -5,9 +5,10 @@ import type { Attributes } from '../fuse/wire.js';
 import * as sys from '../linux/files.js';
 import { Errno, SystemError } from '../linux/libc.js';
 import { isFile, type Stat, statOf } from '../linux/stat.js';
+import { isInGitFolder } from '../policy/names.js';
 import { beforeWatchedRead } from './coherence.js';
 import type { Overlay } from './context.js';
-import { entryFor, isGitIndex, missingEntry, validityOf } from './entries.js';
+import { differsByCaller, entryFor, folderFor, missingEntry, validityOf } from './entries.js';
 import { Folder, type Node } from './node.js';
 import { VIRTUAL_BASE } from './virtual-files.js';
 
@@ -57,14 +58,17 @@ export function browsingHandlers(overlay: Overlay): Browsing {
     const save = saves.reads.saveOf(node);
     if (save?.judging) throw new Wait(save.judging);
     // A read of a truncated file sends no READ. While the size is not cached, it shows by asking for that.
-    return { stat: statNode(node), validFor: save?.readers ? 0 : validityOf(node) };
+    return { stat: statNode(node), validFor: save?.readers ? 0 : validityOf(overlay, node) };
   }
 
   function listed(folder: Folder, found: sys.FolderEntry, looks: boolean): ListedEntry {
     const { name, ino, next, type } = found;
+    const differs = differsByCaller(overlay, folder, name);
+    const isUntyped = differs && !isInGitFolder(folder.path ?? '');
+    if (!isUntyped) folder.untyped?.delete(name);
     let looked: { node: Node; stat: Stat } | undefined;
     try {
-      if (looks && !sys.isDotEntry(name) && !isGitIndex(folder, name)) looked = nodes.look(folder, name);
+      if (looks && !sys.isDotEntry(name) && !differs) looked = nodes.look(folder, name);
     } catch (error) {
       // A folder may be readable and not searchable.
       if (!(error instanceof SystemError)) throw error;
@@ -74,8 +78,8 @@ export function browsingHandlers(overlay: Overlay): Browsing {
       ino,
       device: folder.device,
       next,
-      type,
-      entry: looked && entryFor(folder, name, looked.node, looked.stat),
+      type: isUntyped ? 0 : type,
+      entry: looked && entryFor(overlay, folder, name, looked.node, looked.stat),
     };
   }
 
@@ -90,9 +94,9 @@ export function browsingHandlers(overlay: Overlay): Browsing {
   return {
     lookup(call, { name }) {
       nodes.closeOldFolders();
-      const folder = nodes.folder(call.node);
+      const folder = folderFor(overlay, call, name);
       const found = nodes.look(folder, name);
-      return found ? entryFor(folder, name, found.node, found.stat) : missingEntry(folder, name);
+      return found ? entryFor(overlay, folder, name, found.node, found.stat) : missingEntry(overlay, folder, name);
     },
 
     getattr(call, { handle }) {

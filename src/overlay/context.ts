@@ -1,3 +1,4 @@
+import type { Clock } from '../common/clock.js';
 import { childPath } from '../common/paths.js';
 import type { Features } from '../fuse/handshake.js';
 import type { Notifier } from '../fuse/notifier.js';
@@ -10,6 +11,7 @@ import type { HandleTable } from './handle.js';
 import type { RepositoryGuard } from './mutation.js';
 import type { Folder } from './node.js';
 import type { NodeTable } from './node-table.js';
+import type { Views } from './view.js';
 
 /** What the request handlers share. */
 export interface Overlay {
@@ -22,6 +24,8 @@ export interface Overlay {
   readonly saves: Saves;
   readonly recorder: Recorder;
   readonly repositories: RepositoryGuard;
+  readonly views: Views;
+  readonly clock: Clock;
 }
 
 export function pathIn(folder: Folder, name: string): string {

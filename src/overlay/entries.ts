@@ -1,3 +1,4 @@
+import { childPath } from '../common/paths.js';
 import type { Call } from '../fuse/operations.js';
 import type { Entry, NodeId } from '../fuse/wire.js';
 import { changeMode, changeOwner, getXattr } from '../linux/files.js';
@@ -18,14 +19,27 @@ export const OWN_UID = process.geteuid?.() ?? 0;
 const OWN_GID = process.getegid?.() ?? 0;
 const OWN_UMASK = Number.parseInt(processStatus(process.pid)?.('Umask') ?? '0', 8);
 
-/** Each party has an index of its own, and the daemon's git replaces them behind the kernel's back. */
-export function isGitIndex(folder: Folder, name: string): boolean {
-  return name.startsWith('index') && isInGitFolder(folder.path ?? '');
+/** Each party has an index and a stash of its own, and the daemon's git replaces them behind the kernel's back. */
+export function isPartysOwn(folder: Folder, name: string): boolean {
+  return (name.startsWith('index') || name.startsWith('stash')) && isInGitFolder(folder.path ?? '');
+}
+
+/** Whether what the name leads to depends on who asks. */
+export function differsByCaller({ views }: Overlay, folder: Folder, name: string): boolean {
+  return isPartysOwn(folder, name) || (views.areActive && views.differAt(childPath(folder.path ?? '', name)));
+}
+
+/** The folder in which this caller finds the name. */
+export function folderFor({ nodes, repositories }: Overlay, call: Call, name: string, id = call.node): Folder {
+  const folder = nodes.folder(id);
+  const own = isPartysOwn(folder, name) ? repositories.ownFolder(folder.path ?? '', name, call) : undefined;
+  const found = own === undefined ? undefined : nodes.lookUp(own);
+  return found instanceof Folder ? found : folder;
 }
 
 /** How long the kernel may trust what it learns about an entry of the folder. */
-export function validityIn(folder: Folder | undefined, name: string): number {
-  if (!folder || isGitIndex(folder, name)) return 0;
+function validityIn(overlay: Overlay, folder: Folder | undefined, name: string): number {
+  if (!folder || differsByCaller(overlay, folder, name)) return 0;
   // The kernel checks no permission on a cached name.
   if (OWN_UID !== 0 && !(folder.mode & OWNER_SEARCHES)) return 0;
   return folder.watch > 0 ? WATCHED_SECONDS : UNWATCHED_SECONDS;
@@ -35,21 +49,24 @@ export function validityIn(folder: Folder | undefined, name: string): number {
 const isWatched = ({ handles }: Node): boolean =>
   handles.length > 0 && handles.some(({ reads }) => reads === 'watched');
 
-export function validityOf(node: Node): number {
+export function validityOf(overlay: Overlay, node: Node): number {
   if (isWatched(node)) return 0;
   if (node instanceof Folder && node.path === '') return node.watch > 0 ? WATCHED_SECONDS : UNWATCHED_SECONDS;
-  return node instanceof Folder && node.watch === 0 ? UNWATCHED_SECONDS : validityIn(node.parent, node.name);
+  return node instanceof Folder && node.watch === 0 ? UNWATCHED_SECONDS : validityIn(overlay, node.parent, node.name);
 }
 
 /** The reply that hands the kernel a reference to the node. */
-export function entryFor(folder: Folder, name: string, node: Node, stat: Stat): Entry {
+export function entryFor(overlay: Overlay, folder: Folder, name: string, node: Node, stat: Stat): Entry {
   node.lookups++;
-  const validFor = validityIn(folder, name);
+  const validFor = validityIn(overlay, folder, name);
   return { node: node.id, stat, nameValidFor: validFor, validFor: isWatched(node) ? 0 : validFor };
 }
 
-export function missingEntry(folder: Folder, name: string): Entry {
-  return { node: 0 as NodeId, stat: undefined, nameValidFor: validityIn(folder, name), validFor: 0 };
+export function missingEntry(overlay: Overlay, folder: Folder, name: string): Entry {
+  const { views } = overlay;
+  const isInView = views.areActive && views.reachBelow(childPath(folder.path ?? '', name));
+  const nameValidFor = isInView ? 0 : validityIn(overlay, folder, name);
+  return { node: 0 as NodeId, stat: undefined, nameValidFor, validFor: 0 };
 }
 
 /** Where a folder has a default access list, that decides the modes of new entries, and no umask does. */

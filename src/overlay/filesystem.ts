@@ -7,6 +7,8 @@ import type { Overlay } from './context.js';
 import { namingHandlers } from './naming.js';
 import { openingHandlers } from './opening.js';
 import { transferHandlers } from './transfers.js';
+import { VIEW_BASE } from './view.js';
+import { ViewFiles } from './view-files.js';
 import { type ControlService, VIRTUAL_BASE, VirtualFiles } from './virtual-files.js';
 
 type AnyHandler = (call: Call, args: never) => unknown;
@@ -15,7 +17,7 @@ function notPermitted(): never {
   throw new SystemError(Errno.EPERM);
 }
 
-/** All the handlers, with requests on virtual nodes sent their own way. */
+/** All the handlers, with requests on virtual nodes and those of views sent their own way. */
 export function createFilesystem(overlay: Overlay, service: ControlService): Filesystem {
   const virtual = new VirtualFiles(overlay, service);
   const [browsing, opening, transfers] = [
@@ -23,7 +25,8 @@ export function createFilesystem(overlay: Overlay, service: ControlService): Fil
     openingHandlers(overlay),
     transferHandlers(overlay),
   ];
-  const real: Handlers = {
+  const views = new ViewFiles(overlay);
+  const plain: Handlers = {
     ...browsing,
     open: opening.open,
     create: opening.create,
@@ -32,14 +35,17 @@ export function createFilesystem(overlay: Overlay, service: ControlService): Fil
     ...attributeHandlers(overlay, opening, transfers),
     lookup: (call, args) => virtual.lookup(call, args.name) ?? browsing.lookup(call, args),
   };
-  const virtualHandlers: Partial<Handlers> = { ...virtual.handlers, statfs: browsing.statfs };
+  const real: Handlers = { ...plain, ...views.diverting(plain) };
   const routed = Object.entries<AnyHandler>(real).map(([name, onReal]): [string, AnyHandler] => {
-    const onVirtual: AnyHandler = virtualHandlers[name as OperationName] ?? notPermitted;
-    return [name, (call, args) => (call.node < VIRTUAL_BASE ? onReal(call, args) : onVirtual(call, args))];
+    const [onVirtual, onView] = [virtual, views].map(
+      ({ handlers }): AnyHandler => ({ ...handlers, statfs: browsing.statfs })[name as OperationName] ?? notPermitted,
+    ) as [AnyHandler, AnyHandler];
+    const onOther: AnyHandler = (call, args) => (call.node < VIEW_BASE ? onVirtual : onView)(call, args);
+    return [name, (call, args) => (call.node < VIRTUAL_BASE ? onReal(call, args) : onOther(call, args))];
   });
   return {
     ...(Object.fromEntries(routed) as Handlers),
     device: statOf(overlay.nodes.root.fd).device,
-    forget: (node, count) => overlay.nodes.forget(node, count),
+    forget: (node, count) => (node < VIEW_BASE ? overlay.nodes : views).forget(node, count),
   };
 }

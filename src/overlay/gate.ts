@@ -15,7 +15,14 @@ import {
   nestedGitFolderOf,
   scratchOrigins,
 } from '../policy/names.js';
-import { type Denial, denyWrite, leadsToWritable, mayUseAsScratch, type World } from '../policy/write-rights.js';
+import {
+  type Denial,
+  denyWrite,
+  leadsToWritable,
+  mayUseAsScratch,
+  mayWriteAtAll,
+  type World,
+} from '../policy/write-rights.js';
 import type { Actor } from '../sessions/callers.js';
 import type { Session } from '../sessions/session.js';
 import { type Effect, isRecorded, type Mutation, type RepositoryGuard, type Zone } from './mutation.js';
@@ -104,7 +111,8 @@ export class Gate {
     this.repositories.admitted(actor, mutation);
   }
 
-  applied(actor: Actor, mutation: Mutation): void {
+  /** A request that moves HEAD is answered when the result has settled. */
+  applied(actor: Actor, mutation: Mutation): Promise<void> | undefined {
     for (const effect of mutation.effects) {
       const { path, kind, allowance, zone } = effect;
       if (kind === 'create' && allowance === 'placeholder') this.placeholders.add(path);
@@ -116,7 +124,7 @@ export class Gate {
       if (kind === 'create' && zone === 'guarded' && mutation.op === 'write') this.noteIfScratch(actor, effect);
       this.fence.hasChanged(path);
     }
-    this.repositories.applied(actor, mutation);
+    return this.repositories.applied(actor, mutation);
   }
 
   /** Why the session may not write the path, allowances aside. Throws `Wait`. */
@@ -127,6 +135,11 @@ export class Gate {
   /** Whether the path is a scratch file or a placeholder, and so nobody's work. */
   isTransient(path: string): boolean {
     return this.placeholders.has(path) || this.allowances.has(path);
+  }
+
+  /** All of those. */
+  transients(): string[] {
+    return [...this.placeholders, ...this.allowances.keys()];
   }
 
   /** Forgets what the session was allowed to make, and returns the scratch files that it has left. */
@@ -183,6 +196,7 @@ export class Gate {
     if (!denial) return undefined;
     // Ownership does not bind a guest's git. Unfinished work does, and that has been checked.
     if (actor.runsGit && session.traits.isUser && denial.other) return undefined;
+    if (mayWriteAtAll(session, this.world.settings) && this.repositories.mayCheckOut(actor, effect)) return undefined;
     if (isFolder(mode)) {
       const madeIt = this.allowances.get(path) === session && op !== 'rename';
       const tidiesUp = op === 'rmdir' && actor.runsGit;

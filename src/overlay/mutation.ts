@@ -30,6 +30,8 @@ export interface Mutation {
   readonly to?: string | undefined;
   /** The one on `path` comes first, then the one on `to`. */
   readonly effects: readonly Effect[];
+  /** Set where the daemon makes it for git, and has kept others' lines in. */
+  readonly sparesOthers?: boolean;
 }
 
 /** What the overlay asks of whoever looks after the repositories. Methods that take an `Attempt` may throw `Wait`. */
@@ -46,11 +48,13 @@ export interface RepositoryGuard {
   admit(actor: Actor, mutation: Mutation, attempt: Attempt): void;
   /** The mutation has passed the gate and comes next. */
   admitted(actor: Actor, mutation: Mutation): void;
-  applied(actor: Actor, mutation: Mutation): void;
-  /** Where the thread is to find the index of this git folder, if not in its usual place. */
-  indexLink(folder: string, tid: number): string | undefined;
-  /** Whether the thread is to find an empty file under this name, if there is none. */
-  needsStandIn(folder: string, name: string, tid: number): boolean;
+  applied(actor: Actor, mutation: Mutation): Promise<void> | undefined;
+  /** An open file is about to change, to have `data` written to it or in some other way. */
+  changing(actor: Actor, path: string, attempt: Attempt, data?: Buffer): void;
+  /** Whether it is git, and may make this change whatever the session's write set. */
+  mayCheckOut(actor: Actor, effect: Effect): boolean;
+  /** The folder in which the caller's party keeps its own file of this name, if that is not the one given. */
+  ownFolder(folder: string, name: string, attempt: Attempt): string | undefined;
   /** Something at this path has changed that may bear on what is a repository, or on what is ignored. */
   layoutChanged(path: string): void;
   isIgnored(path: string, folder: boolean): boolean;

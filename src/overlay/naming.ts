@@ -13,7 +13,7 @@ import { folderIn, type Place } from '../saves/tree-file.js';
 import { zoneOnRecord } from '../saves/unguarded.js';
 import type { Actor } from '../sessions/callers.js';
 import { type Overlay, pathIn } from './context.js';
-import { adoptNew, entryFor, newMode } from './entries.js';
+import { adoptNew, entryFor, folderFor, isPartysOwn, newMode } from './entries.js';
 import { SLOW_BYTES } from './handle.js';
 import { type Effect, isRecorded, type Mutation } from './mutation.js';
 import { Folder, type Node } from './node.js';
@@ -57,7 +57,7 @@ export function namingHandlers(overlay: Overlay): Naming {
   }
 
   function make(call: Call, op: Operation, name: string, mode: number, apply: (folderFd: number) => void): Entry {
-    const folder = nodes.folder(call.node);
+    const folder = folderFor(overlay, call, name);
     const actor = callers.identify(call.tid);
     const effect: Effect = { path: pathIn(folder, name), kind: 'create', mode };
     const mutation = { op, path: effect.path, effects: [effect] };
@@ -66,7 +66,7 @@ export function namingHandlers(overlay: Overlay): Naming {
     const { node, stat } = adoptNew(overlay, call, folder, name, statNew(folder, name), mode);
     gate.applied(actor, mutation);
     if (isRecorded(effect)) saves.named(actor, op, placeOf(folder, name, node, effect));
-    return entryFor(folder, name, node, stat);
+    return entryFor(overlay, folder, name, node, stat);
   }
 
   /** Runs a step that takes a name from the file. Its open handles go on. A large one is freed elsewhere, when the result settles. */
@@ -116,16 +116,19 @@ export function namingHandlers(overlay: Overlay): Naming {
     return { effects, members };
   }
 
-  function rename(call: Call, { name, newFolder: newFolderId, newName, flags }: Args<'rename'>): void {
+  function rename(
+    call: Call,
+    { name, newFolder: newFolderId, newName, flags }: Args<'rename'>,
+  ): Promise<void> | undefined {
     if (flags & ~(sys.RENAME_NOREPLACE | sys.RENAME_EXCHANGE)) throw new SystemError(Errno.EINVAL);
     const exchanges = (flags & sys.RENAME_EXCHANGE) !== 0;
-    const [folder, newFolder] = [nodes.folder(call.node), nodes.folder(newFolderId)];
+    const [folder, newFolder] = [folderFor(overlay, call, name), folderFor(overlay, call, newName, newFolderId)];
     const [path, to] = [pathIn(folder, name), pathIn(newFolder, newName)];
     const actor = callers.identify(call.tid);
     const source = existing(folder, name);
     const target = exchanges ? existing(newFolder, newName) : nodes.look(newFolder, newName);
     if (target && flags & sys.RENAME_NOREPLACE) throw new SystemError(Errno.EEXIST);
-    if (target?.node === source.node) return;
+    if (target?.node === source.node) return undefined;
     if (target) noteOtherNames(overlay, target.node);
 
     const leaves: Effect = { path, kind: exchanges ? 'replace' : 'remove', mode: source.node.mode };
@@ -166,7 +169,9 @@ export function namingHandlers(overlay: Overlay): Naming {
       renameFolder(saves.context, request, below?.members);
       handles.folderMoved(path, to);
     } else saves.renamer.rename(request, call);
-    gate.applied(actor, mutation);
+    // The kernel moves its entry, with the time for which it may trust the old name.
+    if (isPartysOwn(newFolder, newName) && !isPartysOwn(folder, name)) notifier.nameChanged(newFolderId, newName);
+    return gate.applied(actor, mutation);
   }
 
   function moveIn(node: Node, folder: Folder, name: string): void {
@@ -175,7 +180,7 @@ export function namingHandlers(overlay: Overlay): Naming {
   }
 
   function removal(call: Call, op: Operation, name: string): Removal {
-    const folder = nodes.folder(call.node);
+    const folder = folderFor(overlay, call, name);
     const actor = callers.identify(call.tid);
     const found = existing(folder, name);
     const effect: Effect = { path: pathIn(folder, name), kind: 'remove', mode: found.node.mode };
@@ -201,7 +206,7 @@ export function namingHandlers(overlay: Overlay): Naming {
     renameWithFlags: rename,
 
     link(call, { source, name }) {
-      const [node, folder] = [nodes.node(source), nodes.folder(call.node)];
+      const [node, folder] = [nodes.node(source), folderFor(overlay, call, name)];
       const { parent, path, mode } = node;
       if (!parent || path === undefined) throw new SystemError(Errno.ENOENT);
       const actor = callers.identify(call.tid);
@@ -217,9 +222,10 @@ export function namingHandlers(overlay: Overlay): Naming {
       sys.link(nodes.fdOf(parent), node.name, nodes.fdOf(folder), name);
       const stat = statNew(folder, name);
       nodes.changed(nodes.attach(folder, name, stat, node), stat);
-      gate.applied(actor, mutation);
+      const following = gate.applied(actor, mutation);
       if (isRecorded(arrives)) saves.named(actor, 'link', placeOf(folder, name, node, arrives), path);
-      return entryFor(folder, name, node, stat);
+      const entry = entryFor(overlay, folder, name, node, stat);
+      return following?.then(() => entry) ?? entry;
     },
 
     unlink(call, { name }) {

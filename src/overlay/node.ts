@@ -97,6 +97,8 @@ export class Folder extends Node {
   fd = -1;
   /** Its inotify watch: -1 before the first try, and 0 if there can be none. */
   watch = -1;
+  /** The names that the kernel's listing has without a type, so that git looks each of them up. */
+  untyped: Set<string> | undefined;
 
   readonly device: number;
 

@@ -11,7 +11,7 @@ import type { Actor } from '../sessions/callers.js';
 import { admitChange } from './changing.js';
 import { mustBypassCache, withTrueSize } from './coherence.js';
 import { type Overlay, pathIn } from './context.js';
-import { adoptNew, dropSetId, entryFor, newMode } from './entries.js';
+import { adoptNew, dropSetId, entryFor, folderFor, newMode } from './entries.js';
 import { type Handle, openForWriting } from './handle.js';
 import { type Effect, isRecorded, type Mutation } from './mutation.js';
 import type { Folder, Node } from './node.js';
@@ -161,7 +161,7 @@ export function openingHandlers(overlay: Overlay): Opening {
     create(call, args) {
       const { name, flags } = args;
       nodes.closeOldFolders();
-      const folder = nodes.folder(call.node);
+      const folder = folderFor(overlay, call, name);
       const path = pathIn(folder, name);
       const actor = callers.identify(call.tid);
       saves.prepareCreate(actor, path);
@@ -171,7 +171,10 @@ export function openingHandlers(overlay: Overlay): Opening {
         // The kernel's knowledge that the name is free was out of date.
         const { node } = existing;
         if (flags & O_EXCL || !isFile(node.mode)) throw new SystemError(flags & O_EXCL ? Errno.EEXIST : Errno.ESTALE);
-        const reply = (opened: Opened) => ({ entry: entryFor(folder, name, node, nodes.withFd(node, statOf)), opened });
+        const reply = (opened: Opened) => ({
+          entry: entryFor(overlay, folder, name, node, nodes.withFd(node, statOf)),
+          opened,
+        });
         const opened = writes(flags) ? openToWrite(call, node, flags, false) : openToRead(call, node, flags);
         return opened instanceof Promise ? opened.then(reply) : reply(opened);
       }
@@ -201,7 +204,7 @@ export function openingHandlers(overlay: Overlay): Opening {
         writer.created(operationOf(flags));
       }
       const opened = openedToWrite(handle, false);
-      return { entry: entryFor(folder, name, node, stat), opened };
+      return { entry: entryFor(overlay, folder, name, node, stat), opened };
     },
   };
 }

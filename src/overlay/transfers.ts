@@ -19,7 +19,7 @@ type Transfers = Pick<
 const FALLOC_FL_KEEP_SIZE = 1;
 
 /** The handle's writer, once it is sure that its session may still write and that the write can be recorded. */
-export function admittedWriter(overlay: Overlay, handle: Handle, call: Call): HandleWriter {
+export function admittedWriter(overlay: Overlay, handle: Handle, call: Call, data?: Buffer): HandleWriter {
   const { actor, writer, file } = handle;
   if (!writer) throw new SystemError(Errno.EBADF);
   if (handle.admittedAt !== actor.session.revocations) {
@@ -27,6 +27,7 @@ export function admittedWriter(overlay: Overlay, handle: Handle, call: Call): Ha
     if (mutation) overlay.gate.applied(actor, mutation);
     handle.admittedAt = actor.session.revocations;
   } else if (writer.records && !overlay.recorder.hasRoom()) overlay.recorder.requireRoom(actor, file.path ?? '');
+  if (file.path !== undefined) overlay.repositories.changing(actor, file.path, call, data);
   return writer;
 }
 
@@ -73,7 +74,7 @@ export function transferHandlers(overlay: Overlay): Transfers {
       if (appends && handle.displaced) followPath(handle, handle.displaced.path);
       const isDirect = handle.reads === 'direct' && !fromMapping;
       if (isDirect) beforeDirectWrite(overlay, call, handle);
-      const writer = admittedWriter(overlay, handle, call);
+      const writer = admittedWriter(overlay, handle, call, data);
       const { file } = handle;
       // The offset of an append is the kernel's idea of the size, which may be out of date.
       if (appends) nodes.observe(file, statOf(handle.fd));

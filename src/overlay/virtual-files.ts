@@ -3,16 +3,13 @@ import { CONTROL_FOLDER, MAX_REQUEST_BYTES } from '../control/protocol.js';
 import { type Call, type Handlers, type ListedEntry, OpenFlag } from '../fuse/operations.js';
 import { type Entry, type HandleId, type NodeId, ROOT_ID } from '../fuse/wire.js';
 import { Errno, SystemError } from '../linux/libc.js';
-import { S_IFDIR, S_IFLNK, S_IFREG, type Stat, statOf } from '../linux/stat.js';
+import { S_IFDIR, S_IFREG, type Stat, statOf } from '../linux/stat.js';
 import type { Actor } from '../sessions/callers.js';
 import type { Overlay } from './context.js';
-import { isGitIndex } from './entries.js';
 
-// Virtual nodes are numbered above all real ones. An index link's number is that of its folder, plus the base.
+// Virtual nodes are numbered above all real ones.
 export const VIRTUAL_BASE = 2 ** 40;
-const [FOLDER, CONTROL, WHY] = [0, 1, 2].map((offset) => 2 * VIRTUAL_BASE + offset) as [NodeId, NodeId, NodeId];
-/** An empty file, for a `git add` that has listed a name which another session has removed since. */
-const STAND_IN = (WHY + 1) as NodeId;
+const [FOLDER, CONTROL, WHY] = [0, 1, 2].map((offset) => VIRTUAL_BASE + offset) as [NodeId, NodeId, NodeId];
 const FILES = new Map([
   ['control', CONTROL],
   ['why', WHY],
@@ -33,7 +30,7 @@ interface Exchange {
 
 const REPLY = new Memo<{ value: string }>();
 
-/** The entries that are not in the backing tree: the control folder, and the link to a party's own git index. */
+/** The control folder, which is not in the backing tree. */
 export class VirtualFiles {
   private readonly exchanges = new Map<HandleId, Exchange>();
   private lastHandle = 0;
@@ -43,15 +40,9 @@ export class VirtualFiles {
     private readonly service: ControlService,
   ) {}
 
-  /** The entry for a name in a real folder, if it is virtual for this caller. */
+  /** The entry for a name in a real folder, if it is virtual. */
   lookup(call: Call, name: string): Entry | undefined {
-    if (call.node === ROOT_ID && name === CONTROL_FOLDER) return this.entry(FOLDER);
-    const { nodes, repositories } = this.overlay;
-    const folder = nodes.folder(call.node);
-    if (repositories.needsStandIn(folder.path ?? '', name, call.tid) && !nodes.look(folder, name))
-      return this.entry(STAND_IN);
-    if (name !== 'index') return undefined;
-    return this.indexLink(call.node, call) === undefined ? undefined : this.entry((VIRTUAL_BASE + call.node) as NodeId);
+    return call.node === ROOT_ID && name === CONTROL_FOLDER ? this.entry(FOLDER) : undefined;
   }
 
   /** Handlers for requests on virtual nodes. Any other such request is not permitted. */
@@ -62,11 +53,6 @@ export class VirtualFiles {
       return this.entry(node);
     },
     getattr: (call) => ({ stat: this.stat(call.node), validFor: 0 }),
-    readlink: (call) => {
-      const target = this.indexLink((call.node - VIRTUAL_BASE) as NodeId, call);
-      if (target === undefined) throw new SystemError(Errno.ESTALE);
-      return Buffer.from(target);
-    },
     list: (_, { position }) => {
       const names = [...FILES.keys()];
       const listed = (name: string, index: number): ListedEntry => {
@@ -92,7 +78,6 @@ export class VirtualFiles {
     },
     read: (call, { handle, offset, size }) => {
       const exchange = this.exchange(handle);
-      if (call.node === STAND_IN) return Buffer.alloc(0);
       exchange.reply ??= Buffer.from(this.answer(call.node, exchange, call));
       return exchange.reply.subarray(offset, offset + size);
     },
@@ -118,24 +103,13 @@ export class VirtualFiles {
     return exchange;
   }
 
-  private indexLink(folderId: NodeId, call: Call): string | undefined {
-    const folder = this.overlay.nodes.folder(folderId);
-    return isGitIndex(folder, 'index') ? this.overlay.repositories.indexLink(folder.path ?? '', call.tid) : undefined;
-  }
-
-  /** Never cached: the index link differs by caller, and an answer for the control file shows that the daemon lives. */
+  /** Never cached: an answer for the control file shows that the daemon lives. */
   private entry(node: NodeId): Entry {
     return { node, stat: this.stat(node), nameValidFor: 0, validFor: 0 };
   }
 
   private stat(node: NodeId): Stat {
-    const modes = {
-      [FOLDER]: S_IFDIR | 0o555,
-      [CONTROL]: S_IFREG | 0o666,
-      [WHY]: S_IFREG | 0o444,
-      [STAND_IN]: S_IFREG | 0o444,
-    };
-    const mode = modes[node] ?? S_IFLNK | 0o777;
+    const mode = node === FOLDER ? S_IFDIR | 0o555 : S_IFREG | (node === CONTROL ? 0o666 : 0o444);
     const identity = { inoLow: node % 2 ** 32, inoHigh: Math.floor(node / 2 ** 32) };
     return { ...statOf(this.overlay.nodes.root.fd), ...identity, mode, nlink: 1, size: 0, blocks: 0 };
   }

@@ -38,6 +38,7 @@ const SCRATCH_NAMES: readonly ScratchName[] = [
     name: /^(.+)\.(?!(?:19|20)\d\d[01]\d[0-3]\d(?:\d{4}|\d{6})?$)\d{6,}$/s,
     isMadeBy: ({ program }) => isRuntime(program) || /^(?:p?npm|npx|yarn)\b/.test(program),
   },
+  { name: /^(.+)\.lock$/s, isMadeBy: programs(/^git$/) },
   { name: /^sed[A-Za-z0-9]{6}$/, isMadeBy: programs(/^g?sed$/) },
   { name: /^Cu[A-Za-z0-9]{6}$/, isMadeBy: programs(/^(?:ln|cp|install)$/) },
   { name: /^/, isMadeBy: programs(/^mktemp$/) },
@@ -125,6 +126,17 @@ export function finalPathOf(path: string, program: string): string {
 /** Secrets are ignored by git but cannot be made again. What a package ships under that name can. */
 export function isEnvFile(path: string): boolean {
   return /(?:^|\/)\.env(?:\.[^/]*)?$/.test(path) && !/(?:^|\/)(?:node_modules|site-packages)\//.test(path);
+}
+
+export const LOCK_FILES: ReadonlySet<string> = new Set(
+  `package-lock.json npm-shrinkwrap.json yarn.lock pnpm-lock.yaml bun.lock bun.lockb deno.lock Cargo.lock go.sum
+   go.work.sum uv.lock poetry.lock pdm.lock Pipfile.lock pixi.lock Gemfile.lock composer.lock mix.lock pubspec.lock
+   Podfile.lock Package.resolved packages.lock.json gradle.lockfile flake.lock .terraform.lock.hcl`.split(/\s+/),
+);
+
+/** A package manager's. Each install builds on all that the last one wrote there. */
+export function isLockFile(path: string): boolean {
+  return LOCK_FILES.has(baseName(path));
 }
 
 export function isInGitFolder(path: string): boolean {

@@ -18,11 +18,21 @@ export const onlyGlances = (program: string): boolean => program === 'rsync';
 /** Whether it takes the command line to tell if the process is an agent. */
 export const isRuntime = (program: string): boolean => RUNTIME.test(program);
 
+/** What the process may be called: by the kernel, by its command, or by the script or module that it runs. */
+function namesOf(program: string, [command = '', ...args]: readonly string[]): string[] {
+  const script = args.find((arg) => /^(?:[^-]|-m.)/.test(arg))?.replace(/^-m/, '') ?? '';
+  return [program, baseName(command), baseName(script)].map((name) => name.replace(/\.(?:exe|[cm]?js|py)$/, ''));
+}
+
+/** These set unstaged changes aside through git, and put them back. */
+export function isHookRunner(program: string, commandLine: readonly string[]): boolean {
+  const runner = /^(?:pre[-_]commit|prek|(?:lint|nano)-staged|lefthook|overcommit|pretty-quick)$/;
+  return namesOf(program, commandLine).some((name) => runner.test(name));
+}
+
 /** Whether the process is a coding agent. `more` are the config's. */
 export function isAgent(program: string, commandLine: readonly string[], more: readonly string[]): boolean {
-  const [command = '', ...args] = commandLine;
-  if (/\/claude\/versions\/[\d.]+$/.test(command)) return true;
-  const script = args.find((arg) => !arg.startsWith('-')) ?? '';
-  const names = [program, baseName(command), baseName(script)].map((name) => name.replace(/\.(?:exe|[cm]?js|py)$/, ''));
+  if (/\/claude\/versions\/[\d.]+$/.test(commandLine[0] ?? '')) return true;
+  const names = namesOf(program, commandLine);
   return [...AGENTS, ...more].some((agent) => names.includes(agent) || program === agent.slice(0, NAME_LENGTH));
 }

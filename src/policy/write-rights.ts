@@ -30,6 +30,8 @@ export interface World {
   readonly settings: Settings;
   /** The live sessions that own something. */
   readonly owners: Iterable<Subject>;
+  /** The path as seen from the root of the linked worktree that has it, if one does. Write sets apply there too. */
+  pathInWorktree?(path: string): string | undefined;
 }
 
 export function holds(subject: Subject, path: string): boolean {
@@ -61,6 +63,13 @@ export function denyWrite(subject: Subject, path: string, world: World): Denial 
 }
 
 function denyPath(subject: Subject, path: string, world: World): Denial | undefined {
+  const denial = denyInTree(subject, path, world);
+  const inner = denial && mayWriteAtAll(subject, world.settings) ? world.pathInWorktree?.(path) : undefined;
+  // What others own in their checkout does not bind anybody in this one.
+  return inner !== undefined && isDeclaredFor(subject, inner, world.settings) ? undefined : denial;
+}
+
+function denyInTree(subject: Subject, path: string, world: World): Denial | undefined {
   const { settings } = world;
   if (subject.traits.isUser && settings.config.guests === 'anywhere') return undefined;
   if (subject.traits.isUser && settings.config.guests === 'read-only') {
@@ -135,8 +144,9 @@ function rightsReach(subject: Subject, settings: Settings, reaches: (set: Patter
 }
 
 /** Whether the folder could hold, at any depth, a path that the subject may write. */
-export function leadsToWritable(subject: Subject, folder: string, { settings }: World): boolean {
-  return rightsReach(subject, settings, (set) => set.reachesInto(folder));
+export function leadsToWritable(subject: Subject, folder: string, world: World): boolean {
+  const inner = world.pathInWorktree?.(folder) ?? folder;
+  return rightsReach(subject, world.settings, (set) => set.reachesInto(folder) || set.reachesInto(inner));
 }
 
 /** Whether a write set covers the path with a pattern that itself leads into an output folder. */
@@ -159,5 +169,6 @@ export function mayUseAsScratch(subject: Subject, path: string, maker: Maker, wo
   const origins = scratchOrigins(path, maker) ?? (world.settings.scratch.matches(path) ? [] : undefined);
   if (!origins) return false;
   if (origins.length > 0) return origins.some((origin) => !denyWrite(subject, origin, world));
-  return rightsReach(subject, world.settings, (set) => set.reachesChildOf(parentPath(path)));
+  const folders = [path, world.pathInWorktree?.(path) ?? path].map(parentPath);
+  return rightsReach(subject, world.settings, (set) => folders.some((folder) => set.reachesChildOf(folder)));
 }

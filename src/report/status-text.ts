@@ -22,6 +22,10 @@ function describeMounted(status: Status, now: number): string[] {
     rightsOf(session),
     session.unfinishedCount > 0 ? firstOf(session.unfinished, session.unfinishedCount) : ['-'],
   ]);
+  const ended = status.ended.map(({ name, unfinished, unfinishedCount }) => [
+    [name],
+    firstOf(unfinished, unfinishedCount),
+  ]);
   const waiters = status.waiters.map(({ session, path, holder, since }) =>
     [session, path, holder, formatDuration(now - since)].map((text) => [text]),
   );
@@ -32,6 +36,7 @@ function describeMounted(status: Status, now: number): string[] {
     ...(sessions.length > 0
       ? table(['SESSION', 'PID', 'AGE', 'WRITE SET', 'UNFINISHED'], sessions)
       : ["No sessions. Start one with `writefence run --name api --write 'src/api/**' -- <command>`."]),
+    ...(ended.length > 0 ? ['', ...table(['ENDED', 'UNFINISHED'], ended)] : []),
     ...(waiters.length > 0 ? ['', ...table(['WAITING', 'FOR', 'HELD BY', 'SINCE'], waiters)] : []),
   ];
 }

@@ -10,13 +10,15 @@ import type { Session } from '../sessions/session.js';
 import type { SaveContext } from './context.js';
 import { DeferredAppends } from './deferred-appends.js';
 import { FileWriter } from './file-writer.js';
+import { shapeOf } from './files.js';
+import { keepOld } from './keeping.js';
 import type { PathTable } from './path-table.js';
 import { Queue } from './queue.js';
 import { Reads } from './reading.js';
 import { PendingRemovals } from './removals.js';
-import { Remover } from './removing.js';
+import { displaceHandles, holdsFile, Remover } from './removing.js';
 import { Renamer } from './renaming.js';
-import { beingSaved } from './replacing.js';
+import { beingSaved, clearOfSaves } from './replacing.js';
 import type { InFlight, Save } from './save.js';
 import { RELEASE } from './time-limits.js';
 import type { Occupied, OpenFile, TreeFile } from './tree-file.js';
@@ -123,6 +125,28 @@ export class Saves {
     const before = after && { ...after, mode: oldMode };
     if (after && versioned && isFile(file.mode)) work.touched(actor.session, path, before, after);
     recorder.record(actor, op, path, { before, after, zone });
+  }
+
+  /** Waits until `replace` may follow, as a save would. Throws `Refused`. */
+  awaitReplaceable(actor: Actor, path: string, attempt: Attempt): void {
+    const { context } = this;
+    const place = context.tree.stat(path) && context.tree.place(path);
+    if (place && holdsFile(place)) this.awaitWritable(actor, path, place.file, O_TRUNC, attempt, true);
+    clearOfSaves(context, actor, path, 'write');
+    const { content } = context.files.at(path, place && holdsFile(place) ? place.file : undefined).current;
+    if (place && content) keepOld(context, actor, path, content, place);
+  }
+
+  /** Gives a file a content that the daemon has made for the actor, in one step. */
+  replace(actor: Actor, path: string, bytes: Buffer, mode: number): void {
+    const { files, recorder, store, tree, removals } = this.context;
+    const [before, after] = [files.find(path).current.content, store.keepBytes(bytes, mode)];
+    const place = before && tree.place(path);
+    recorder.record(actor, 'write', path, { before, after, bytes: after.size });
+    if (place && holdsFile(place)) displaceHandles(place, actor, true);
+    tree.put(path, after);
+    files.learn(files.change(actor.session, path, after, { stamp: shapeOf(tree.stat(path))?.stamp, work: 'guarded' }));
+    removals.supersede(path, actor);
   }
 
   /** The file has been changed underneath. A save that stays open ends with what it had written. */

@@ -1,6 +1,6 @@
 import type { Clock } from '../common/clock.js';
 import type { Content } from '../common/content.js';
-import type { Mark } from '../knowledge/facts.js';
+import type { Ended, Mark } from '../knowledge/facts.js';
 import type { Session } from '../sessions/session.js';
 import type { Files } from './files.js';
 
@@ -9,7 +9,7 @@ const ENDS_PER_PASS = 64;
 
 export type LiveMark = Omit<Mark, 'session'> & { readonly session: Session };
 
-/** Which live session has changed which path, until that is committed or released. The knowledge has it by name. */
+/** Which session has changed which path, until that is committed or released. The knowledge has it by name. */
 export class UnfinishedWork {
   private ends = 0;
 
@@ -20,6 +20,7 @@ export class UnfinishedWork {
     private readonly findLive: (name: string) => Session | undefined,
   ) {}
 
+  /** The work of live sessions. */
   of(path: string, asking?: Session): LiveMark[] {
     return this.files.find(path).work.flatMap((mark) => {
       const session = mark.session === asking?.name ? asking : this.findLive(mark.session);
@@ -43,23 +44,26 @@ export class UnfinishedWork {
     return this.files.knowledge.workers().flatMap((name) => this.findLive(name) ?? []);
   }
 
-  /** For a change that makes no version: of a mode, or of a symbolic link. */
-  touched(session: Session, path: string, before: Content | undefined, after: Content | undefined): void {
+  /** For a change that makes no version: of a mode, of a symbolic link, or of HEAD under the file (`holdsRest`). */
+  touched(
+    session: Session,
+    path: string,
+    before: Content | undefined,
+    after: Content | undefined,
+    holdsRest?: true,
+  ): void {
     if (!session.live) return;
-    session.lastWriteAt = this.clock.now();
-    this.files.learn({ is: 'touched', path, session: session.name, time: session.lastWriteAt, before, after });
+    const time = this.clock.now();
+    session.lastWriteAt = time;
+    this.files.learn({ is: 'touched', path, session: session.name, time, before, after, holdsRest });
   }
 
   release(session: string, paths: readonly string[]): void {
     this.files.learnOfMany(paths, (some) => ({ is: 'released', paths: some, session }));
   }
 
-  /** All work in the path becomes the heir's. */
-  handOver(path: string, heir: Session): void {
-    for (const { session } of this.files.find(path).work) {
-      if (session !== heir.name)
-        this.files.learn({ is: 'released', paths: [path], session, heir: heir.live ? heir.name : undefined });
-    }
+  handOver(path: string, session: string, heir: Session): void {
+    this.files.learn({ is: 'released', paths: [path], session, heir: heir.live ? heir.name : undefined });
   }
 
   /** The last commit has the session's work in the path, or without one, the path as it is. */
@@ -69,19 +73,21 @@ export class UnfinishedWork {
 
   /** Returns a function that puts the path's marks back as they are now. */
   snapshot(path: string): () => void {
-    const marks = this.files.find(path).work;
+    const { work } = this.files.find(path);
     return () => {
-      const work = marks.filter(({ session }) => this.findLive(session));
       if (work.length > 0 || this.has(path)) this.files.learn({ is: 'reinstated', path, work });
     };
   }
 
-  /** An ended session holds nothing. One that is `gone` is not remembered either. */
-  sessionEnded(session: string, gone = false): void {
+  /** Its work stays under its name, unless it has an `heir`. One that is `gone` holds nothing, and is not remembered. */
+  sessionEnded(session: string, { gone, heir }: Pick<Ended, 'gone' | 'heir'> = {}): void {
     const { files } = this;
-    this.release(session, [...files.knowledge.workOf(session)]);
-    if (!files.knowledge.session(session)) return;
-    files.learn({ is: 'ended', session, gone });
+    const paths = [...files.knowledge.workOf(session)];
+    if (gone) this.release(session, paths);
+    else if (heir)
+      files.learnOfMany(paths, (some) => ({ is: 'released', paths: some, session, heir, isInherited: true }));
+    if (!files.knowledge.session(session) && !files.knowledge.workOf(session).size) return;
+    files.learn({ is: 'ended', session, gone, heir, time: this.clock.now() });
     if (++this.ends % ENDS_PER_PASS === 0)
       files.learnOfMany(files.knowledge.abandoned(), (paths) => ({ is: 'forgot', paths }));
   }

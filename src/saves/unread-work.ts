@@ -75,7 +75,7 @@ export function describeUnread({ session }: LiveMark, path: string, deletes: boo
   return {
     errno: Errno.EBUSY,
     reason: `${session.name} has an uncommitted change here that you have not read`,
-    next: `read the file, then ${again}; or ask the user to run: ${releaseHint(session, path)}`,
+    next: `read the file, then ${again}; or ask the user to run: ${releaseHint(session.name, path)}`,
     other: session.name,
   };
 }

@@ -1,20 +1,10 @@
 import { existsSync, readdirSync, rmSync, writeFileSync } from 'node:fs';
 import { join } from 'node:path';
-import { baseName } from '../common/paths.js';
 import { someOf } from '../common/text.js';
 import { CONFIG_FILE } from '../control/protocol.js';
+import { isLockFile, LOCK_FILES } from '../policy/names.js';
 import { readIfPresent, type Step } from './file-edits.js';
 import { askGit } from './programs.js';
-
-const LOCK_FILES = new Set(
-  `package-lock.json npm-shrinkwrap.json yarn.lock pnpm-lock.yaml bun.lock bun.lockb deno.lock Cargo.lock go.sum
-   go.work.sum uv.lock poetry.lock pdm.lock Pipfile.lock pixi.lock Gemfile.lock composer.lock mix.lock pubspec.lock
-   Podfile.lock Package.resolved packages.lock.json gradle.lockfile flake.lock .terraform.lock.hcl`.split(/\s+/),
-);
-
-function isLockFile(path: string): boolean {
-  return LOCK_FILES.has(baseName(path));
-}
 
 function configText(shared: readonly string[]): string {
   return `${JSON.stringify({ mode: 'enforce', guests: 'unowned', shared, roles: {} }, null, 2)}\n`;

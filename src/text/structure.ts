@@ -19,6 +19,14 @@ export function findDamage(path: string, sides: readonly [Buffer, Buffer], merge
   return damaged ? 'a merge would make the JSON invalid, or have one key twice' : undefined;
 }
 
+/** Whether one text is JSON, and the other, which has only some of its changes, is not. */
+export function breaksJson(path: string, whole: Buffer, part: Buffer): boolean {
+  if (JSON_LINES.test(path) || !mayBeJson(whole)) return false;
+  const isValid = (content: Buffer, isStrict: boolean): boolean =>
+    Number.isFinite(doubledJsonKeys(new TextDecoder().decode(content), isStrict));
+  return [true, false].some((isStrict) => isValid(whole, isStrict) && !isValid(part, isStrict));
+}
+
 function mayBeJson(content: Buffer): boolean {
   return /[\]}]\s*$/.test(content.toString('latin1', Math.max(0, content.length - 256)));
 }

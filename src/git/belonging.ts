@@ -1,0 +1,63 @@
+import type { Mark } from '../knowledge/facts.js';
+import { isDeclaredFor } from '../policy/write-rights.js';
+import { isGuestName } from '../sessions/callers.js';
+import type { Session } from '../sessions/session.js';
+import type { GitContext } from './context.js';
+import type { Repository } from './repository.js';
+
+/** How a session's git treats someone's work: as its `own`, as on a plain disk, as its own once named, or not at all. */
+export type Standing = 'own' | 'free' | 'if named' | 'others';
+
+export function standingOf(
+  context: GitContext,
+  session: Session,
+  { session: name, isInherited }: Pick<Mark, 'session' | 'isInherited'>,
+): Standing {
+  if (isOwn(session, name)) return 'own';
+  if (!session.traits.hasOwnIndex) return context.sessions.live.has(name) ? 'others' : 'free';
+  const author = context.liveSession(name);
+  if (author) return isGuestName(name) || (isInherited && session.lineage.includes(author)) ? 'if named' : 'others';
+  const endedAt = context.files.knowledge.session(name)?.endedAt ?? 0;
+  return session.lineage.some(({ start }) => start < endedAt) ? 'if named' : 'free';
+}
+
+/** For git, all guests are one party. */
+export function isOwn(session: Session, name: string): boolean {
+  return session.traits.hasOwnIndex ? name === session.name : isGuestName(name);
+}
+
+export const isHidden = (standing: Standing): boolean => standing === 'if named' || standing === 'others';
+
+/** The work in the path that the session's git must leave alone. */
+export function hiddenMarks(context: GitContext, session: Session, path: string): Mark[] {
+  const { work } = context.files.find(path);
+  return work.filter((mark) => isHidden(standingOf(context, session, mark)));
+}
+
+export function ownMarks(context: GitContext, session: Session, path: string): Mark[] {
+  return context.files.find(path).work.filter((mark) => isOwn(session, mark.session));
+}
+
+export const namesOf = (marks: readonly Mark[]): string[] => marks.map(({ session }) => session);
+
+export function hasWriteSet({ lineage }: Session): boolean {
+  return lineage.some(({ write }) => write !== undefined);
+}
+
+/** In a linked worktree, a write set applies from that one's root too. */
+export function mayCommitPath(
+  { settings }: GitContext,
+  session: Session,
+  repository: Repository,
+  path: string,
+): boolean {
+  const paths = repository.isLinked ? [path, repository.repositoryPath(path)] : [path];
+  return !session.traits.hasOwnIndex || paths.some((each) => isDeclaredFor(session, each, settings));
+}
+
+/** Whether a file whose lines cannot be parted from these sessions' goes whole with the first commit. */
+export function goesWhole({ settings, files, clock }: GitContext, path: string, others: readonly string[]): boolean {
+  const isLeftAlone = ({ session, time }: Mark): boolean =>
+    !others.includes(session) || clock.now() - time >= settings.limits.abandonedSeconds;
+  return settings.shared.matches(path) || files.find(path).work.every(isLeftAlone);
+}

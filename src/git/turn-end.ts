@@ -1,0 +1,71 @@
+import { someOf } from '../common/text.js';
+import { isFolder } from '../linux/stat.js';
+import { isOwn } from './belonging.js';
+import { finishCommitted, finishCommittedLines } from './committed-work.js';
+import type { GitContext } from './context.js';
+import type { Difference, Repository } from './repository.js';
+import type { Turn } from './shared-repository.js';
+
+/** Brings what is known of unfinished work in line with what a git command has done. It writes nothing in the git folder. */
+export async function settleWork(context: GitContext, repository: Repository, turn: Turn): Promise<void> {
+  const { work, files, tree } = context;
+  const { session, command, headBefore, head, changed } = turn;
+  if (!tree.stat(repository.path('HEAD'))) return;
+  const takesBack = command.subcommand === 'reset' && session.traits.hasOwnIndex;
+  const differences =
+    head !== headBefore && (work.exists || takesBack) ? await repository.diffCommits(headBefore, head) : [];
+  const moved = new Set(differences.map(({ path }) => repository.treePath(path)));
+  if (takesBack) for (const difference of differences) takeBack(context, repository, turn, difference);
+
+  const marked = [...new Set([...changed, ...moved])].filter((path) => repository.holds(path) && work.has(path));
+  const othersIn = (path: string): string[] =>
+    files.find(path).work.flatMap((mark) => (isOwn(session, mark.session) ? [] : [mark.session]));
+  const endangered = marked.flatMap((path) =>
+    changed.has(path) && !moved.has(path) ? othersIn(path).map((name) => ({ path, name })) : [],
+  );
+  await finishCommitted(context, repository, marked);
+  const lined = marked.filter((path) => moved.has(path) || files.find(path).work.length > 1);
+  await finishCommittedLines(context, repository, lined, (path, name) => moved.has(path) && isOwn(session, name));
+  const lost = endangered.filter(({ path, name }) => !context.liveSession(name) && !othersIn(path).includes(name));
+  for (const name of new Set(lost.map((each) => each.name)))
+    tellOfLoss(
+      context,
+      turn,
+      name,
+      lost.flatMap((each) => (each.name === name ? [each.path] : [])),
+    );
+}
+
+/** What `git reset` leaves in the tree of the commits that it takes back is the session's work again. */
+function takeBack(
+  { work, tree }: GitContext,
+  repository: Repository,
+  turn: Turn,
+  { path: name, newMode }: Difference,
+): void {
+  const path = repository.treePath(name);
+  const stat = tree.stat(path);
+  if (turn.changed.has(path) || isFolder(stat?.mode ?? 0)) return;
+  const now = { blob: 0, size: 0, mode: stat?.mode ?? 0 };
+  work.touched(turn.session, path, Number(newMode) > 0 ? now : undefined, stat && now, true);
+}
+
+function tellOfLoss(
+  { recorder }: GitContext,
+  { session, command }: Turn,
+  other: string,
+  paths: readonly string[],
+): void {
+  const [path = ''] = paths;
+  const next = '`writefence history <path>` lists the version to restore';
+  const reasonFor = (whose: string): string =>
+    `git ${command.subcommand} has removed ${whose} uncommitted work in ${someOf(paths, 20)}`;
+  recorder.tell(session.name, { kind: 'alert', path, other, reason: reasonFor(`${other}'s`), next });
+  recorder.tell(other, {
+    kind: 'alert',
+    path,
+    other: session.name,
+    reason: `${session.name}'s ${reasonFor('your')}`,
+    next,
+  });
+}

@@ -1,0 +1,145 @@
+import type { Edit, Line, Weave } from '../knowledge/weave.js';
+import { countsOf, diffLines } from '../text/line-diff.js';
+
+/** A text, as the lines of a sheet that it has. */
+export type Choice = ReadonlySet<Line>;
+
+const textsOf = (lines: readonly Line[]): string[] => lines.map(({ text }) => text);
+const isHeld = (edit: Edit | undefined): boolean => edit !== undefined && edit.step.holders.length > 0;
+
+function groupBy(lines: readonly Line[], side: 'born' | 'died'): Map<Edit, Line[]> {
+  const groups = new Map<Edit, Line[]>();
+  for (const line of lines) {
+    const edit = line[side];
+    if (edit && !groups.get(edit)?.push(line)) groups.set(edit, [line]);
+  }
+  return groups;
+}
+
+const inOrderOfTime = (edits: Iterable<Edit>): Edit[] => [...new Set(edits)].sort((a, b) => a.step.tick - b.step.tick);
+
+/**
+ * All the lines that a file has had, in order, on which git's texts of it are laid. A plain diff would not do: among
+ * blank lines and braces it cannot tell whose line it has matched.
+ */
+export class Sheet {
+  lines: readonly Line[];
+  readonly current: Choice;
+
+  constructor(weave: Weave) {
+    this.lines = weave.lines;
+    this.current = new Set(weave.current);
+  }
+
+  /** The file without anybody's unfinished work. */
+  get finished(): Choice {
+    return new Set(this.lines.filter(({ born, died }) => !isHeld(born) && (!died || isHeld(died))));
+  }
+
+  textsOf(choice: Choice): string[] {
+    return textsOf(this.lines.filter((line) => choice.has(line)));
+  }
+
+  /** The stretches between the lines that all of the choices have. */
+  runs(...choices: Choice[]): Line[][] {
+    const runs: Line[][] = [[]];
+    for (const line of this.lines) {
+      if (!choices.every((choice) => choice.has(line))) runs.at(-1)?.push(line);
+      else if (runs.at(-1)?.length) runs.push([]);
+    }
+    return runs;
+  }
+
+  /** Finds a text that is likely to be `near` another. Those of its lines that the file never had are added. */
+  locate(texts: readonly string[], near: Choice): Choice {
+    const choice = this.withEvidentEdits(texts, near);
+    const expected = this.lines.filter((line) => choice.has(line));
+    const hunks = diffLines(textsOf(expected), texts);
+    const positions = new Map(hunks.length > 0 ? this.lines.map((line, index) => [line, index]) : []);
+    const positionOf = (index: number): number =>
+      index < 0 ? -1 : (positions.get(expected[index] as Line) ?? this.lines.length);
+    const added = new Map<number, Line[]>();
+    for (const { from, to, lines } of hunks) {
+      const replaced = expected.slice(from, to);
+      const gap = this.lines.slice(positionOf(from - 1) + 1, positionOf(to)).filter((line) => !choice.has(line));
+      const known = findInOrder(lines, gap);
+      const found = known ?? strangers(lines, replaced, gap);
+      if (!known) added.set(to > from ? positionOf(to - 1) : positionOf(to) - 1, found);
+      for (const line of replaced) choice.delete(line);
+      for (const line of found) choice.add(line);
+    }
+    if (added.size > 0)
+      this.lines = (added.get(-1) ?? []).concat(this.lines.flatMap((line, at) => [line].concat(added.get(at) ?? [])));
+    for (const run of this.runs(choice, this.current)) preferRestored(run, choice);
+    return choice;
+  }
+
+  /** Applies the edits of which the text has what they add, and lacks what they remove, going by counts alone. */
+  private withEvidentEdits(texts: readonly string[], near: Choice): Set<Line> {
+    const choice = new Set(near);
+    const surplus = countsOf(texts);
+    const shift = (lines: Iterable<Line>, by: number): void => {
+      for (const { text } of lines) surplus.set(text, (surplus.get(text) ?? 0) + by);
+    };
+    const surplusOf = ({ text }: Line): number => surplus.get(text) ?? 0;
+    shift(choice, -1);
+    const [born, died] = [groupBy(this.lines, 'born'), groupBy(this.lines, 'died')];
+    for (const edit of inOrderOfTime([...born.keys(), ...died.keys()])) {
+      const removes = died.get(edit)?.filter((line) => choice.has(line)) ?? [];
+      // A line that has gone again may be missing for that reason.
+      const adds = born.get(edit)?.filter((line) => !choice.has(line) && (!line.died || surplusOf(line) > 0)) ?? [];
+      const isNews = adds.some((line) => surplusOf(line) > 0) || removes.some((line) => surplusOf(line) < 0);
+      if (!isNews) continue;
+      shift(removes, 1);
+      shift(adds, -1);
+      if (adds.every((line) => surplusOf(line) >= 0) && removes.every((line) => surplusOf(line) <= 0)) {
+        for (const line of removes) choice.delete(line);
+        for (const line of adds) choice.add(line);
+      } else {
+        shift(removes, -1);
+        shift(adds, 1);
+      }
+    }
+    return choice;
+  }
+}
+
+/** All of the texts among the lines, the later ones by preference, or none: a brace in common says nothing. */
+function findInOrder(texts: readonly string[], lines: readonly Line[]): Line[] | undefined {
+  const found: Line[] = [];
+  for (const line of lines.toReversed()) if (line.text === texts.at(-1 - found.length)) found.push(line);
+  return found.length === texts.length ? found : undefined;
+}
+
+/** Lines that no version has. They count as removed by whoever's work has taken their place. */
+function strangers(texts: readonly string[], replaced: readonly Line[], gap: readonly Line[]): Line[] {
+  const edits =
+    replaced.length === 0
+      ? gap.map(({ born, died }) => (died ? undefined : born))
+      : replaced.map(({ died }) => (replaced.every((line) => line.died) ? died : undefined));
+  const holders = [...new Set(edits.flatMap((edit) => edit?.step.holders ?? []))];
+  const died = { step: { tick: 0, authors: [], holders }, sources: [] };
+  return texts.map((text) => ({ text, born: undefined, origin: undefined, place: undefined, died }));
+}
+
+/** Where an edit has put back the very lines that were removed there, the text has those. */
+function preferRestored(run: readonly Line[], choice: Set<Line>): void {
+  const removed = new Set(textsOf(run.filter((line) => choice.has(line))));
+  if (removed.size === 0) return;
+  const born = groupBy(run, 'born');
+  for (const edit of inOrderOfTime(born.keys())) {
+    const lines = born.get(edit) as Line[];
+    if (!lines.every((line) => removed.has(line.text) && !choice.has(line))) continue;
+    const at = run.indexOf(lines[0] as Line);
+    const chosen = (part: readonly Line[]): Line[] => part.filter((line) => choice.has(line));
+    const areRestored = (old: Line[]): boolean =>
+      lines.every(
+        ({ text }, index) => old[index]?.text === text && (old[index].died?.step.tick ?? Infinity) <= edit.step.tick,
+      );
+    const old = [chosen(run.slice(0, at)).slice(-lines.length), chosen(run.slice(at)).slice(0, lines.length)].find(
+      areRestored,
+    );
+    for (const line of old ?? []) choice.delete(line);
+    for (const line of old ? lines : []) choice.add(line);
+  }
+}
