@@ -64,6 +64,7 @@ export class GitFolders {
 
   /** A program that is not git opens a file there to read it. `ESTALE` makes the kernel look the index up again. */
   opening(actor: Actor, path: string, attempt: Attempt): void {
+    if (path.includes('/objects/')) actor.process.readsObjects = true;
     if (baseName(path) !== 'index' || isCopier(actor.program)) return;
     const shared = this.repositories.ofGitFile(path);
     if (!shared?.isGuarded || shared.isClosing || this.processes.of(actor)?.shared === shared) return;

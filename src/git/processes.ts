@@ -111,7 +111,7 @@ export class GitProcesses {
     const name = baseName(path);
     const { pid } = actor.process;
     const known = this.byPid.get(pid);
-    if (known?.errno && name === 'index') throw new Refused(known.errno);
+    if (known?.errno && !known.starting && (name === 'index' || name === '.git')) throw new Refused(known.errno);
     if (name !== 'HEAD' && name !== '.git') return;
     if (known?.starting) throw new Wait(known.starting, true);
     // `restore --source` only warns of a refused deletion. It would report success for what has been taken back.
@@ -150,7 +150,6 @@ export class GitProcesses {
     } catch (error) {
       if (!(error instanceof Refused)) throw error;
       process.errno = error.errno;
-      if (process.shared.repository.isExternal) kill(process.pid, 'SIGTERM');
     }
   }
 

@@ -1,5 +1,6 @@
 import type { Edit, Line, Weave } from '../knowledge/weave.js';
 import { countsOf, diffLines } from '../text/line-diff.js';
+import { gistOf } from '../text/words.js';
 
 /** A text, as the lines of a sheet that it has. */
 export type Choice = ReadonlySet<Line>;
@@ -74,32 +75,47 @@ export class Sheet {
     return choice;
   }
 
-  /** Applies the edits of which the text has what they add, and lacks what they remove, going by counts alone. */
+  /**
+   * Applies the edits of which the text has what they add, and lacks what they remove, going by counts alone. Each is
+   * judged by its most telling lines, since the braces that one edit adds cancel out those that another removes.
+   */
   private withEvidentEdits(texts: readonly string[], near: Choice): Set<Line> {
     const choice = new Set(near);
-    const surplus = countsOf(texts);
+    const [surplus, counts] = [countsOf(texts), countsOf(textsOf(this.lines))];
     const shift = (lines: Iterable<Line>, by: number): void => {
       for (const { text } of lines) surplus.set(text, (surplus.get(text) ?? 0) + by);
     };
     const surplusOf = ({ text }: Line): number => surplus.get(text) ?? 0;
     shift(choice, -1);
     const [born, died] = [groupBy(this.lines, 'born'), groupBy(this.lines, 'died')];
-    for (const edit of inOrderOfTime([...born.keys(), ...died.keys()])) {
-      const removes = died.get(edit)?.filter((line) => choice.has(line)) ?? [];
+    /** Says whether the edit has any such lines. */
+    const judge = (edit: Edit, isTelling: (line: Line) => boolean): boolean => {
+      const [written, removes] = [
+        born.get(edit)?.filter((line) => !choice.has(line)) ?? [],
+        died.get(edit)?.filter((line) => choice.has(line)) ?? [],
+      ];
       // A line that has gone again may be missing for that reason.
-      const adds = born.get(edit)?.filter((line) => !choice.has(line) && (!line.died || surplusOf(line) > 0)) ?? [];
-      const isNews = adds.some((line) => surplusOf(line) > 0) || removes.some((line) => surplusOf(line) < 0);
-      if (!isNews) continue;
+      const adds = written.filter((line) => !line.died || !isTelling(line) || surplusOf(line) > 0);
+      const [added, removed] = [adds.filter(isTelling), removes.filter(isTelling)];
+      const isNews = added.some((line) => surplusOf(line) > 0) || removed.some((line) => surplusOf(line) < 0);
       shift(removes, 1);
       shift(adds, -1);
-      if (adds.every((line) => surplusOf(line) >= 0) && removes.every((line) => surplusOf(line) <= 0)) {
+      if (isNews && added.every((line) => surplusOf(line) >= 0) && removed.every((line) => surplusOf(line) <= 0)) {
         for (const line of removes) choice.delete(line);
         for (const line of adds) choice.add(line);
       } else {
         shift(removes, -1);
         shift(adds, 1);
       }
-    }
+      return written.some(isTelling) || removed.length > 0;
+    };
+    let edits = inOrderOfTime([...born.keys(), ...died.keys()]);
+    for (const isTelling of [
+      ({ text }: Line) => counts.get(text) === 1,
+      ({ text }: Line) => gistOf(text) !== '',
+      () => true,
+    ])
+      edits = edits.filter((edit) => !judge(edit, isTelling));
     return choice;
   }
 }

@@ -127,7 +127,8 @@ async function readSigns(
     read !== undefined && !read.isMereLook && read.time <= scribe.time && read.tick >= (own?.tick ?? 0);
   if (mayFeed(own) && !(mayFeed(child) && child.tick > own.tick)) {
     const born = await birthOf(context, own.reader);
-    if (session.traits.savesWhatItReads || askedAt - born <= YOUNG_PROCESS) return { source: own, isCertain: true };
+    if (session.traits.savesWhatItReads || askedAt - born <= YOUNG_PROCESS)
+      return { source: own, isCertain: session.traits.savesWhatItReads || !scribe.process.readsObjects };
     // What it had read under an earlier daemon is not known.
     const isCodemod = own.isFirst && born > context.files.knowledge.mountedAt && own.tick >= (view.shown.at(-1) ?? 0);
     const hasSavedSince = file.versions.some(({ tick, authors }) => tick > own.tick && authors.includes(session.name));

@@ -24,6 +24,8 @@ export class CallingProcess {
   lastRead: string | undefined;
   /** Whether the daemon has started it, or one of its ancestors. Such a process must never wait for the daemon's own work. */
   isDaemons = false;
+  /** Whether it has read git's objects itself, as libgit2 does. What it saves may then be a committed version. */
+  readsObjects = false;
   private nameSeen = 0;
   private nameLasts = NAME_SECONDS;
 
