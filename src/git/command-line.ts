@@ -64,6 +64,8 @@ export const stages = isOneOf('add stage commit update-index');
 export const bringsInCommits = isOneOf('merge pull rebase');
 /** They have no business with others' changes, and do their job around them for a guest too. */
 export const worksAroundOthers = isOneOf('am cherry-pick merge pull rebase revert');
+/** They write a file by unlinking it and making it anew at once. */
+export const checksOutFiles = isOneOf('checkout cherry-pick merge read-tree rebase reset restore revert stash switch');
 /** They take the index's lock only to save time later, and do without it. */
 export const locksIfItCan = isOneOf('status diff describe');
 /** They read a file and patch it, like any other editor. */

@@ -61,6 +61,8 @@ export class GitGuard implements RepositoryGuard {
     const { settling } = this;
     if (settling) attempt.once(SETTLED, () => settling);
     this.processes.opening(actor, path);
+    // After `restore --source` has deleted its last file, this is all that it does.
+    if (path.endsWith('/HEAD')) this.processes.of(actor)?.viewer?.goesOn(attempt);
     this.folders.opening(actor, path, attempt);
   }
 

@@ -218,6 +218,8 @@ export class SharedRepository {
   }
 
   endTurn(turn: Turn): Promise<unknown> {
+    // What git writes into a view has the view's times in the index.
+    if (turn.changed.size > 0) turn.area.lacksTimes = true;
     const settle = (): Promise<void> =>
       settleWork(this.context, this.repository, turn).finally(() => this.turns.delete(turn));
     return this.afterwards('finishing a git command', settle);

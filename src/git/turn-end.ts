@@ -24,7 +24,9 @@ export async function settleWork(context: GitContext, repository: Repository, tu
     changed.has(path) && !moved.has(path) ? othersIn(path).map((name) => ({ path, name })) : [],
   );
   await finishCommitted(context, repository, marked);
-  const lined = marked.filter((path) => moved.has(path) || files.find(path).work.length > 1);
+  // All that a merge brings in is unfinished while it waits to be concluded.
+  const isPaused = repository.isInOperation;
+  const lined = marked.filter((path) => !isPaused || moved.has(path) || files.find(path).work.length > 1);
   await finishCommittedLines(context, repository, lined, (path, name) => moved.has(path) && isOwn(session, name));
   const lost = endangered.filter(({ path, name }) => !context.liveSession(name) && !othersIn(path).includes(name));
   for (const name of new Set(lost.map((each) => each.name)))

@@ -14,6 +14,7 @@ export interface NodeEvents {
   differs(folder: Folder, name: string, node: Node, stat: Stat | undefined): void;
   /** The daemon has changed the entry itself. */
   touched(folder: Folder, name: string): void;
+  isTouched(folder: Folder, name: string): boolean;
 }
 
 /**
@@ -196,10 +197,10 @@ export class NodeTable {
     this.dropIfUnused(node);
   }
 
-  /** A folder stays for as long as it has a name, since it is being watched. */
+  /** A folder stays for as long as it has a name, since it is being watched. So does a file whose own event is still to come. */
   dropIfUnused(node: Node): void {
     if (node.lookups > 0 || node.handles.length > 0 || node === this.root || this.byId[node.id] !== node) return;
-    if (node instanceof Folder && node.parent) return;
+    if (node.parent && (node instanceof Folder || this.events.isTouched(node.parent, node.name))) return;
     for (const { folder, name } of node.allLinks) this.removeLink(node, folder, name);
     this.byId[node.id] = undefined;
     this.freeIds.push(node.id);

@@ -76,6 +76,10 @@ export class Underneath implements NodeEvents {
     else this.own.set(folder, new Set([name]));
   }
 
+  isTouched(folder: Folder, name: string): boolean {
+    return this.own.get(folder)?.has(name) === true;
+  }
+
   differs(folder: Folder, name: string, node: Node, stat: Stat | undefined): void {
     const same = stat !== undefined && folder.children.get(name) === node && inodeOf(stat) === node.inode;
     node.cached = false;
@@ -127,11 +131,11 @@ export class Underneath implements NodeEvents {
   private examine(folder: Folder, name: string, mask: number): void {
     if (folder.path === undefined) return;
     const known = folder.children.get(name);
-    const ownChange = this.own.get(folder)?.has(name) === true;
+    const ownChange = this.isTouched(folder, name);
     if (known?.busy || (ownChange && !known && !(mask & APPEARED))) return;
     // For a name that the table has, this reports any difference itself.
     const found = this.nodes.look(folder, name);
-    const reported = this.own.get(folder)?.has(name) === true;
+    const reported = this.isTouched(folder, name);
     if (found?.node instanceof Folder && !ownChange) {
       this.notifier.attributesChanged(found.node.id);
       if (mask & APPEARED) this.watchBelow(found.node, true);

@@ -18,7 +18,7 @@ interface Draft {
 }
 
 type Named = Pick<Handlers, 'lookup' | 'unlink' | 'create' | 'symlink'>;
-type Diverted = Named & Pick<Handlers, 'getattr' | 'open'>;
+type Diverted = Named & Pick<Handlers, 'getattr' | 'open' | 'mkdir' | 'rmdir' | 'rename'>;
 
 const NO_ENTRY: Entry = { node: 0 as NodeId, stat: undefined, nameValidFor: 0, validFor: 0 };
 
@@ -43,6 +43,9 @@ export class ViewFiles {
       unlink: (call, args) => (views.areActive ? named : real).unlink(call, args),
       create: (call, args) => (views.areActive ? named : real).create(call, args),
       symlink: (call, args) => (views.areActive ? named : real).symlink(call, args),
+      mkdir: (call, args) => real.mkdir(this.goingOn(call), args),
+      rmdir: (call, args) => real.rmdir(this.goingOn(call), args),
+      rename: (call, args) => real.rename(this.goingOn(call), args),
       getattr: (call, args) => {
         if (views.areActive && args.handle === undefined) this.turnAway(call, true);
         return real.getattr(call, args);
@@ -116,17 +119,25 @@ export class ViewFiles {
         return found === 'absent' ? NO_ENTRY : real.lookup(call, args);
       },
       unlink: (call, args) => {
-        const path = this.pathOf(call, args.name);
-        const viewer = this.viewerAt(call, path);
-        if (!viewer?.keeps(path)) return real.unlink(call, args);
-        return void viewer.remove(this.overlay.callers.identify(call.tid), path);
+        const { views, callers } = this.overlay;
+        const isDone = views
+          .viewerOf(this.goingOn(call).tid)
+          ?.remove(callers.identify(call.tid), this.pathOf(call, args.name));
+        return isDone ? undefined : real.unlink(call, args);
       },
-      create: (call, args) => (this.staysInView(call, args.name) ? this.create(call, args) : real.create(call, args)),
+      create: (call, args) =>
+        this.staysInView(this.goingOn(call, args.name), args.name) ? this.create(call, args) : real.create(call, args),
       symlink: (call, args) =>
-        this.staysInView(call, args.name)
+        this.staysInView(this.goingOn(call), args.name)
           ? this.entry(this.add(call, args.name, S_IFLNK | 0o777, bytesIn(encodeName(args.target))).node)
           : real.symlink(call, args),
     };
+  }
+
+  private goingOn(call: Call, creating?: string): Call {
+    const { views } = this.overlay;
+    if (views.areActive) views.viewerOf(call.tid)?.goesOn(call, creating && this.pathOf(call, creating));
+    return call;
   }
 
   private staysInView(call: Call, name: string): boolean {

@@ -43,9 +43,12 @@ export interface Viewer {
   find(path: string, attempt: Attempt): ViewNode | 'absent' | 'veiled' | undefined;
   /** Refuses what may not be opened. */
   opening(actor: Actor, node: ViewNode, writes: boolean): void;
+  /** Call before each change of a name, with the path if it makes a file. */
+  goesOn(attempt: Attempt, creating?: string): void;
   /** Whether a change to this name is made in the view. If not, the view has let go of it. */
   keeps(path: string): boolean;
-  remove(actor: Actor, path: string): void;
+  /** Says whether the view has dealt with it. */
+  remove(actor: Actor, path: string): boolean;
   /** A new entry. A file is empty until it has been `written`. */
   add(actor: Actor, node: ViewNode): void;
   written(actor: Actor, node: ViewNode, attempt: Attempt): void;

@@ -31,6 +31,8 @@ export class CommandViewer implements Viewer {
   private readonly seen = new Set<string>();
   /** What git has unlinked. It saves every file so, and only what it does next tells a deletion. */
   private readonly removed = new Map<string, Entry>();
+  /** The last of those, if the tree is to lose it too unless git writes it anew at once. */
+  private putOff: { actor: Actor; path: string } | undefined;
   private readonly replaced = new WeakMap<ViewNode, Entry | undefined>();
   private readonly unreadable = new Map<string, ViewNode>();
   private readonly refused = new Set<string>();
@@ -87,13 +89,30 @@ export class CommandViewer implements Viewer {
     return false;
   }
 
-  remove(actor: Actor, path: string): void {
-    const entry = this.admitted(path);
-    if (!entry) return;
+  remove(actor: Actor, path: string): boolean {
+    const { view } = this;
+    const isKept = this.keeps(path);
+    if (!isKept && this.writes.mayReplace(actor, path)) view.freeze(path, true);
+    const entry = view.entries.has(path) && !isInGitFolder(path) ? this.admitted(path) : undefined;
+    if (!entry) return false;
     this.removed.set(path, entry);
-    this.view.set(path, { node: undefined, others: entry.others });
+    if (!isKept) this.putOff = { actor, path };
+    view.set(path, { node: undefined, others: entry.others });
     this.unreadable.delete(path);
     if (this.viewing.command.subcommand === 'clean') this.settleRemovals(actor);
+    return true;
+  }
+
+  goesOn(attempt: Attempt, creating?: string): void {
+    const { putOff, view } = this;
+    if (!putOff) return;
+    const { actor, path } = putOff;
+    if (path !== creating && !view.hides(path) && !this.viewing.transaction?.failed) {
+      this.writes.delete(actor, path, attempt);
+      this.removed.delete(path);
+      view.entries.delete(path);
+    }
+    this.putOff = undefined;
   }
 
   add(actor: Actor, node: ViewNode): void {

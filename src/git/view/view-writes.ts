@@ -3,8 +3,10 @@ import { isFile, isSymlink } from '../../linux/stat.js';
 import type { Mutation } from '../../overlay/mutation.js';
 import { areEqual, type Bytes, bytesIn, NO_BYTES, type ViewNode } from '../../overlay/view.js';
 import type { TakenIn } from '../../parting/jobs.js';
+import type { Occupied } from '../../saves/tree-file.js';
 import type { Actor } from '../../sessions/callers.js';
 import { hiddenMarks, namesOf, ownMarks } from '../belonging.js';
+import { bringsInCommits, checksOutFiles } from '../command-line.js';
 import type { GitContext } from '../context.js';
 import { fileAt, partingJobOf } from '../file-history.js';
 import { cannotBeParted, STRAY, wouldDestroy } from '../refusals.js';
@@ -15,6 +17,7 @@ import type { OwnView } from './own-view.js';
 const EXECUTES = 0o111;
 /** A file that others change faster than it can be merged is given up on. */
 const MAX_TRIES = 50;
+const MAX_REPLACED_BYTES = 1024 * 1024;
 const MERGED = new Memo<{ tick: number; tries: number; result: TakenIn }>();
 
 const isExecutable = ({ mode }: { mode: number }): boolean => (mode & 0o100) !== 0;
@@ -61,6 +64,33 @@ export class ViewWrites {
     saves.replace(actor, path, bytesIn(content).read(), mode);
     gate.applied(actor, mutation);
     view.outdated.delete(path);
+  }
+
+  /**
+   * Whether git's unlink and create of a file that is all the caller's are to be one step as well. In between, another
+   * session would find no file, or start a new one.
+   */
+  mayReplace({ session }: Actor, path: string): boolean {
+    const { tree, sessions, overlay } = this.context;
+    const { command } = this.viewing;
+    const isAlone = [...sessions.live.keys()].every((name) => name === session.name);
+    const stat = isAlone || !checksOutFiles(command) ? undefined : tree.stat(path);
+    if (!stat || !isFile(stat.mode) || stat.size > MAX_REPLACED_BYTES) return false;
+    return (
+      overlay.gate.zoneOf(path, false) === 'guarded' &&
+      (bringsInCommits(command) || !overlay.gate.denial(session, path))
+    );
+  }
+
+  /** git has not made the file anew. Throws `Wait`, or `Refused`. */
+  delete(actor: Actor, path: string, attempt: Attempt): void {
+    const { tree, overlay } = this.context;
+    const stat = tree.stat(path);
+    if (!stat) return;
+    const mutation: Mutation = { op: 'unlink', path, effects: [{ path, kind: 'remove', mode: stat.mode }] };
+    overlay.gate.admit(actor, mutation, attempt);
+    tree.change(path, () => overlay.saves.remover.unlink(actor, tree.place(path) as Occupied, attempt));
+    overlay.gate.applied(actor, mutation);
   }
 
   /** A link counts whole. */
