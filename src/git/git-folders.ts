@@ -4,6 +4,7 @@ import { Refused } from '../ledger/recorder.js';
 import { Errno, SystemError } from '../linux/libc.js';
 import type { Effect, Mutation } from '../overlay/mutation.js';
 import { denyGitFile, followsGitsWays } from '../policy/git-files.js';
+import { AREAS_FOLDER, isAreasFolder } from '../policy/names.js';
 import { isCopier } from '../policy/programs.js';
 import type { Actor } from '../sessions/callers.js';
 import { isGitProgram, locksIfItCan } from './command-line.js';
@@ -16,7 +17,7 @@ import { orRefuse, type RefusedPath } from './refusals.js';
 import type { Repositories } from './repositories.js';
 import { asCommit, OPERATION_MARKS } from './repository.js';
 import type { SharedRepository } from './shared-repository.js';
-import { AREAS_FOLDER, GUESTS, type StagingArea } from './staging-area.js';
+import { GUESTS, type StagingArea } from './staging-area.js';
 import { isGitObject } from './transaction.js';
 
 const STAGES = /^(?:add|stage|rm|mv|update-index|apply)$/;
@@ -102,6 +103,14 @@ export class GitFolders {
   /** The mutation comes next. */
   admitted(actor: Actor, mutation: Mutation): void {
     const { op, path, to = path, effects } = mutation;
+    const { tree } = this.context;
+    // Whoever empties a git folder is not shown the staging areas.
+    if (
+      op === 'rmdir' &&
+      tree.list(path).join() === AREAS_FOLDER &&
+      isAreasFolder(childPath(path, AREAS_FOLDER), (each) => !!tree.stat(each))
+    )
+      tree.removeAll(childPath(path, AREAS_FOLDER));
     const process = this.processes.of(actor);
     if (
       process?.area &&

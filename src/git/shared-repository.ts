@@ -1,5 +1,6 @@
 import { atMost } from '../common/clock.js';
 import type { Waiter } from '../control/protocol.js';
+import { AREAS_FOLDER } from '../policy/names.js';
 import type { Session } from '../sessions/session.js';
 import { type GitCommandLine, type LaneName, trustsTimes } from './command-line.js';
 import type { GitContext } from './context.js';
@@ -7,7 +8,7 @@ import { FileListing } from './file-listing.js';
 import { Lane, type Place } from './lane.js';
 import { type Repository, UNBORN } from './repository.js';
 import { keepStagedObjects } from './staged-objects.js';
-import { AREAS_FOLDER, GUESTS, partyOf, StagingArea } from './staging-area.js';
+import { GUESTS, partyOf, StagingArea } from './staging-area.js';
 import { Stashes } from './stashes.js';
 import type { Transaction } from './transaction.js';
 import { settleWork } from './turn-end.js';

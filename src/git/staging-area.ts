@@ -4,12 +4,11 @@ import { sleep } from '../common/clock.js';
 import { codeOf } from '../common/errors.js';
 import { nativeName } from '../common/names.js';
 import { someOf } from '../common/text.js';
+import { AREAS_FOLDER } from '../policy/names.js';
 import type { GitContext } from './context.js';
 import { type Difference, type Repository, UNBORN } from './repository.js';
 import { restage } from './restaging.js';
 
-/** In a git directory, the folder of the named sessions' indexes. */
-export const AREAS_FOLDER = 'writefence';
 /** The party of all guests. Its index is the repository's own. */
 export const GUESTS = 'guests';
 /** `git status` holds an index's lock for a moment. One that stays longer is git's to complain about. */

@@ -1,11 +1,12 @@
 import { isWithin } from '../common/paths.js';
 import type { Mutation } from '../overlay/mutation.js';
+import { AREAS_FOLDER } from '../policy/names.js';
 import type { Session } from '../sessions/session.js';
 import { isHidden, standingOf } from './belonging.js';
 import type { GitContext } from './context.js';
 import type { GitProcess } from './git-process.js';
 import { asCommit, type Repository } from './repository.js';
-import { AREAS_FOLDER, GUESTS, partyOf } from './staging-area.js';
+import { GUESTS, partyOf } from './staging-area.js';
 
 /** One line of the stash's log. `rest` is all that follows its commit. */
 interface StashEntry {

@@ -8,7 +8,7 @@ import { isFile, type Stat, statOf } from '../linux/stat.js';
 import { isInGitFolder } from '../policy/names.js';
 import { beforeWatchedRead } from './coherence.js';
 import type { Overlay } from './context.js';
-import { differsByCaller, entryFor, folderFor, missingEntry, validityOf } from './entries.js';
+import { differsByCaller, entryFor, folderFor, isUnlisted, missingEntry, validityOf } from './entries.js';
 import { Folder, type Node } from './node.js';
 import { VIRTUAL_BASE } from './virtual-files.js';
 
@@ -127,6 +127,7 @@ export function browsingHandlers(overlay: Overlay): Browsing {
       lastListed = { folder, position, time };
       let room = size;
       for (const found of readFolder(folder, position, size)) {
+        if (isUnlisted(overlay, folder, found.name)) continue;
         room -= listedSize(found.name);
         if (room < 0) break;
         entries.push(listed(folder, found, !repeats));

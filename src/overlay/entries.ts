@@ -4,7 +4,7 @@ import type { Entry, NodeId } from '../fuse/wire.js';
 import { changeMode, changeOwner, getXattr } from '../linux/files.js';
 import { processStatus } from '../linux/processes.js';
 import { type Stat, statOf } from '../linux/stat.js';
-import { isInGitFolder } from '../policy/names.js';
+import { AREAS_FOLDER, isAreasFolder, isInGitFolder } from '../policy/names.js';
 import type { Overlay } from './context.js';
 import { Folder, type Node } from './node.js';
 
@@ -22,6 +22,11 @@ const OWN_UMASK = Number.parseInt(processStatus(process.pid)?.('Umask') ?? '0', 
 /** Each party has an index and a stash of its own, and the daemon's git replaces them behind the kernel's back. */
 export function isPartysOwn(folder: Folder, name: string): boolean {
   return (name.startsWith('index') || name.startsWith('stash')) && isInGitFolder(folder.path ?? '');
+}
+
+/** A copy of a git folder is to have one index, and none of the sessions'. */
+export function isUnlisted({ nodes }: Overlay, folder: Folder, name: string): boolean {
+  return name === AREAS_FOLDER && isAreasFolder(childPath(folder.path ?? '', name), (path) => !!nodes.lookUp(path));
 }
 
 /** Whether what the name leads to depends on who asks. */

@@ -13,7 +13,7 @@ import { folderIn, type Place } from '../saves/tree-file.js';
 import { zoneOnRecord } from '../saves/unguarded.js';
 import type { Actor } from '../sessions/callers.js';
 import { type Overlay, pathIn } from './context.js';
-import { adoptNew, entryFor, folderFor, isPartysOwn, newMode } from './entries.js';
+import { adoptNew, entryFor, folderFor, isPartysOwn, isUnlisted, newMode } from './entries.js';
 import { SLOW_BYTES } from './handle.js';
 import { type Effect, isRecorded, type Mutation } from './mutation.js';
 import { Folder, type Node } from './node.js';
@@ -188,7 +188,8 @@ export function namingHandlers(overlay: Overlay): Naming {
   }
 
   function isEmpty(folder: Folder): boolean {
-    return walk(nodes, folder).next().done === true;
+    for (const { name } of walk(nodes, folder, () => false)) if (!isUnlisted(overlay, folder, name)) return false;
+    return true;
   }
 
   return {

@@ -139,6 +139,14 @@ export function isLockFile(path: string): boolean {
   return LOCK_FILES.has(baseName(path));
 }
 
+/** In a git directory, the folder of the named sessions' indexes. */
+export const AREAS_FOLDER = 'writefence';
+
+/** Whether the path is one. A branch or a submodule may have that name too. */
+export function isAreasFolder(path: string, exists: (path: string) => boolean): boolean {
+  return baseName(path) === AREAS_FOLDER && isInGitFolder(path) && !path.includes('/refs/') && !exists(`${path}/HEAD`);
+}
+
 export function isInGitFolder(path: string): boolean {
   return /(?:^|\/)\.git(?:\/|$)/.test(path);
 }

@@ -22,7 +22,9 @@ const SET_UPS = {
 /** The value of each slot in `grep`'s lines, by `file session slot`. */
 function slotsIn(listing) {
   const lines = [...listing.matchAll(/^(f\d\.txt):([A-D]\d) (\w+)\r?$/gm)];
-  expect(lines.length).toBe(FILES.length * SESSIONS.length * SLOTS.length);
+  expect(lines.length, listing.replace(/^.*between\r?\n/gm, '').replaceAll('\n', ' ')).toBe(
+    FILES.length * SESSIONS.length * SLOTS.length,
+  );
   return Object.fromEntries(lines.map(([, file, slot, value]) => [`${file} ${slot}`, value]));
 }
 const slotsOf = (commit) =>
