@@ -6,30 +6,52 @@ import { writeSampleTree } from './sample-tree.mjs';
 
 const COMMIT = 'git add -A; git commit -qm change';
 
-/** Times a script in copies of a repository, on the disk and in a session with a neighbour, after one run to warm up. */
-async function timeInBoth(workspace, template, rounds, script) {
+/** Changes 50 files all over the tree, one of which the timed session changes too. */
+const OTHERS_WORK = `set -- $(git ls-files src | awk -v step=$(($(git ls-files src | wc -l) / 50)) 'NR % step == 0')
+  sed -i '1i// theirs' src/p0/d0/f1.ts "\${@:1:34}"; rm "\${@:35:5}"; for f in "\${@:40:10}"; do echo new > $f.new.ts; done`;
+
+/** Serves copies of a repository, on the disk and on the mount, each with a session and a neighbour. */
+async function serveBoth(workspace, template, neighbourScript = 'true') {
   await workspace.commitAll(template);
   const places = await serveCopies(workspace, template);
   const shells = {};
   for (const [name, place] of Object.entries(places)) {
-    await place.shell('neighbour', ['docs']);
+    await (await place.shell('neighbour', ['src'])).run(neighbourScript);
     shells[name] = await place.shell('bench', ['src']);
-    await shells[name].run(script);
   }
-  return interleave(rounds, Object.keys(places), async (name) => {
-    await places.writefence.settle();
-    return shells[name].run(script);
-  });
+  /** Times a script in both, after one run to warm up. */
+  return async (rounds, script) => {
+    for (const shell of Object.values(shells)) await shell.run(script);
+    return interleave(rounds, Object.keys(places), async (name) => {
+      await places.writefence.settle();
+      return shells[name].run(script);
+    });
+  };
 }
 
 export async function measureCommit(workspace, { rounds, size }) {
   const template = workspace.folder('template');
   const files = Math.ceil(10_000 * size);
   writeSampleTree(join(template, 'src'), files, 1000);
-  const times = await timeInBoth(workspace, template, rounds * 3, `echo // >> src/p0/d0/f1.ts; ${COMMIT}`);
+  const time = await serveBoth(workspace, template, OTHERS_WORK);
+  const status = await time(rounds * 5, 'git status');
+  const commit = (file) => time(rounds * 3, `echo // >> src/p0/d0/${file}; ${COMMIT}`);
+  const [alone, together] = [await commit('f2.ts'), await commit('f1.ts')];
   return [
-    { name: `\`git add -A && git commit\` among ${files} files, on the disk`, value: times.disk, unit: 'ms' },
-    { name: 'what the mount adds to it', value: times.writefence - times.disk, unit: 'ms', limit: 100 },
+    {
+      name: `warm \`git status\` among ${files} files, 50 of them another's unfinished work, on the disk`,
+      value: status.disk,
+      unit: 'ms',
+    },
+    { name: 'the same on the mount', value: status.writefence / status.disk, unit: '×', limit: 1.25 },
+    { name: '`git add -A && git commit` there, on the disk', value: alone.disk, unit: 'ms' },
+    { name: 'what the mount adds to it', value: alone.writefence - alone.disk, unit: 'ms', limit: 50 },
+    {
+      name: 'the same in a file that both have changed',
+      value: together.writefence - together.disk,
+      unit: 'ms',
+      limit: 50,
+    },
   ];
 }
 
@@ -42,7 +64,7 @@ export async function measureLoop(workspace, { rounds }) {
   );
   const script = `echo // >> src/common/text.ts; sed -i '$s/$/ edited/' src/common/text.ts
     npm run -s typecheck; npm run -s test:unit; ${COMMIT}`;
-  const times = await timeInBoth(workspace, template, rounds, script);
+  const times = await (await serveBoth(workspace, template))(rounds, script);
   return [
     { name: 'edit, type-check, unit tests and commit on this project, on the disk', value: times.disk, unit: 'ms' },
     { name: 'the same on the mount', value: times.writefence / times.disk, unit: '×', limit: 1.15 },

@@ -1,4 +1,5 @@
 import type { Content } from '../common/content.js';
+import type { Mark } from '../knowledge/facts.js';
 import { isFolder, isSymlink } from '../linux/stat.js';
 import { type Bytes, NO_BYTES } from '../overlay/view.js';
 import { inSlices } from '../overlay/walk.js';
@@ -61,7 +62,7 @@ export async function finishCommitted(
 
 /** Another session may have changed the file again since one's work was committed. */
 async function finishEarlierWork(context: GitContext, path: string, { id }: Stored): Promise<void> {
-  const { files, work } = context;
+  const { files } = context;
   const isCommitted = async (content: Content | undefined): Promise<boolean> => {
     const bytes = keptBytes(context, content);
     return bytes !== undefined && areStoredAs(bytes, id);
@@ -70,7 +71,7 @@ async function finishEarlierWork(context: GitContext, path: string, { id }: Stor
   const isSettled = marks.length === 1 && !context.isBeingSaved(path) && marks[0]?.last?.blob === current.content?.blob;
   for (const mark of isSettled ? [] : marks) {
     const isDone = !mark.holdsRest && (await isCommitted(mark.last));
-    if (isDone && files.find(path).work.includes(mark)) work.committed(path, mark.session);
+    if (isDone) finishMark(context, path, mark);
   }
 }
 
@@ -107,9 +108,9 @@ async function finishLines(
   base: Bytes,
   hasJustCommitted: JustCommitted,
 ): Promise<void> {
-  const { files, work, tree } = context;
+  const { files, tree } = context;
   const path = repository.treePath(file.path);
-  const { work: marks, current, lastAuthor } = files.find(path);
+  const { work: marks, lastAuthor } = files.find(path);
   const job = await partingJobOf(context, path, base, (name) => name);
   const remaining = job && (await context.part('remainingWork', job));
   if (!remaining) return;
@@ -123,13 +124,14 @@ async function finishLines(
     const isCommitted =
       !hasMore &&
       (!content || (hasJustCommitted(path, session) && (await repository.blobs.idOf(file.path, content)) === file.id));
-    if (!isCommitted || !files.find(path).work.includes(mark)) continue;
-    work.committed(path, session);
-    // Its lines went along when the file was renamed.
-    if (
-      current.movedTo !== undefined &&
-      files.find(current.movedTo).work.some((each) => each.session === session && each.time === mark.time)
-    )
-      work.committed(current.movedTo, session);
+    if (isCommitted) finishMark(context, path, mark);
   }
+}
+
+/** Unless its session has changed the file again. Its lines may have gone along to a new name. */
+function finishMark(context: GitContext, path: string, { session, time }: Pick<Mark, 'session' | 'time'>): void {
+  const { work, current } = context.files.find(path);
+  if (!work.some((mark) => mark.session === session && mark.time === time)) return;
+  context.work.committed(path, session);
+  if (current.movedTo !== undefined) finishMark(context, current.movedTo, { session, time });
 }

@@ -137,7 +137,7 @@ export class GitFolders {
     )
       process.shared.noteOperation(undefined, process.transaction);
     process?.shared.stashes.applied(process, mutation);
-    if (to.endsWith('/index') && to.includes(`/${AREAS_FOLDER}/`)) return this.ownIndexChanged(to, op);
+    if (to.endsWith('/index')) return this.indexChanged(actor, to, op);
     const mover = op !== 'write' && mayBeRef(to) ? this.moverOf(actor, to) : undefined;
     if (mover) this.refs.applied(mover);
     return this.following.get(mutation)?.();
@@ -172,11 +172,15 @@ export class GitFolders {
     return shared.movingHead(area, process?.turn, process?.transaction);
   }
 
-  /** Whoever deletes the index means the folder to be without one. */
-  private ownIndexChanged(path: string, op: Mutation['op']): Promise<void> | undefined {
-    const shared = this.repositories.ofGitFile(path);
-    if (op === 'unlink' && shared) this.context.tree.remove(shared.area(GUESTS).index);
-    return op === 'rename' || op === 'link' ? shared?.installedIndex() : undefined;
+  private indexChanged({ session }: Actor, path: string, op: Mutation['op']): Promise<void> | undefined {
+    const shared = session.traits.hasOwnIndex ? this.repositories.ofGitFile(path) : undefined;
+    if (!shared?.isGuarded) return undefined;
+    const [area, guests] = [shared.areaFor(session), shared.area(GUESTS)];
+    if (path === guests.index && op === 'write') area.isCopied = area.base === undefined;
+    if (path !== area.index || area === guests) return undefined;
+    // Whoever deletes the index means the folder to be without one.
+    if (op === 'unlink') this.context.tree.remove(guests.index);
+    return op === 'rename' || op === 'link' ? shared.installedIndex() : undefined;
   }
 
   private admitRights(actor: Actor, { path, kind }: Effect, { op }: Mutation): void {

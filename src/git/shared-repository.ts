@@ -200,9 +200,8 @@ export class SharedRepository {
   /** A session has installed an index. A new worktree or submodule has none for the guests yet. */
   installedIndex(): Promise<void> | undefined {
     const guests = this.area(GUESTS);
-    if (this.context.tree.stat(guests.index)) return undefined;
-    guests.base = UNBORN;
-    return this.updateGuests();
+    const isThere = this.context.tree.stat(guests.index) !== undefined;
+    return isThere || guests.isBusy ? undefined : this.logged(guests.checkOutHead());
   }
 
   /**
@@ -213,9 +212,12 @@ export class SharedRepository {
     const guests = this.area(GUESTS);
     if (!guests.isBehind || guests.isLocked || guests.isBusy || this.isInUse(guests) || this.repository.usesReftable)
       return undefined;
-    const done = guests.update(true);
-    this.context.background("updating the guests' index", done);
-    return done.catch(() => {});
+    return this.logged(guests.update(true));
+  }
+
+  private logged(update: Promise<void>): Promise<void> {
+    this.context.background("updating the guests' index", update);
+    return update.catch(() => {});
   }
 
   endTurn(turn: Turn): Promise<unknown> {

@@ -30,6 +30,8 @@ export class StagingArea {
   session: string | undefined;
   /** Whether a command that writes has run on it. */
   hasBeenUsed = false;
+  /** Set where its session has put the repository's index there, as by `cp -r`, and so means what that has staged. */
+  isCopied = false;
   /** Set while it has entries whose files' times it does not know. */
   lacksTimes = false;
   readonly folder: string;
@@ -115,11 +117,9 @@ export class StagingArea {
     const head = await repository.head();
     context.tree.makeFolder(this.folder);
     // Without an index nothing is checked out yet, as in a new worktree. Copying one keeps the files' known times.
-    if (head !== UNBORN && context.tree.stat(repository.path('index'))) {
-      await this.rewrite(repository.path('index'), (index) =>
-        repository.git(['read-tree', '--reset', '-i', head], { index }),
-      );
-    }
+    if (context.tree.stat(repository.path('index')) && (this.isCopied || head !== UNBORN))
+      await this.rewrite(repository.path('index'), async (index) => this.isCopied || this.resetTo(index, head));
+    this.isCopied = false;
     this.base = head;
     this.lacksTimes = true;
     await context.caches.settled();
@@ -129,15 +129,19 @@ export class StagingArea {
     const { repository, context } = this;
     const moves = repository.headMoves;
     const head = await repository.head();
-    const isMissing = this.party === GUESTS && !context.tree.stat(this.index);
-    let isInStep = head === base && !isMissing;
+    // Nothing is checked out yet where the guests have no index.
+    let isInStep = head === base || (this.party === GUESTS && !context.tree.stat(this.index));
     const carry = async (index: string): Promise<void> => {
-      isInStep = await this.carryForward(index, isMissing ? UNBORN : base, head, holdsLock);
+      isInStep = await this.carryForward(index, base, head, holdsLock);
       this.lacksTimes = true;
     };
     if (!isInStep) await this.locked(() => this.rewrite(this.index, carry));
     if (isInStep) this.base = this.party === GUESTS && repository.headMoves === moves ? undefined : head;
-    if (isMissing) await context.showOwnWrites();
+  }
+
+  private async resetTo(index: string, commit: string): Promise<true> {
+    await this.repository.git(['read-tree', '--reset', '-i', this.repository.treeish(commit)], { index });
+    return true;
   }
 
   /** Says whether it did. */
@@ -148,7 +152,7 @@ export class StagingArea {
     if (holdsLock) return false;
     const moved = await repository.diffCommits(base, head).catch(() => undefined);
     // The base is gone, so what was staged cannot be told from what is behind.
-    if (!moved) return Boolean(await repository.git(['read-tree', '--reset', '-i', to], { index }));
+    if (!moved) return this.resetTo(index, head);
 
     const staged = new Map((await repository.diffIndex(index, base)).map((entry) => [entry.path, entry]));
     const [entries, lost]: [Difference[], Difference[]] = [[], []];
@@ -188,6 +192,16 @@ export class StagingArea {
     const entry = { oldMode: '', oldId: '', newMode: '100644', newId: repository.treeish(UNBORN) };
     const entries = paths.map((path) => ({ ...entry, path: repository.repositoryPath(path) }));
     await this.rewrite(this.index, (index) => repository.setEntries(index, entries, 'new'), target);
+  }
+
+  /** Gives the guests their first index. */
+  checkOutHead(): Promise<void> {
+    return this.inTurn(async () => {
+      const head = await this.repository.head();
+      await this.locked(() => this.rewrite(this.index, (index) => this.resetTo(index, head)));
+      [this.base, this.lacksTimes] = [undefined, true];
+      await this.context.showOwnWrites();
+    });
   }
 
   /** Takes over another area's index as it is. */

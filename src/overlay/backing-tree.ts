@@ -146,7 +146,7 @@ export class BackingTree implements TreeAccess {
       const node = folder.children.get(name);
       if (!node) notifier.nameChanged(folder.id, name);
       const isLast = childPath(folder.path ?? '', name) === path;
-      if (isLast && isHidden && !folder.untyped?.has(name)) {
+      if (isLast && (isHidden || node instanceof Folder) && !folder.untyped?.has(name)) {
         folder.untyped = (folder.untyped ?? new Set()).add(name);
         notifier.contentChanged(folder.id);
       }

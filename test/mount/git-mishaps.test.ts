@@ -1,42 +1,43 @@
-import { existsSync, writeFileSync } from 'node:fs';
-import { join } from 'node:path';
 import { describe, expect, test } from 'vitest';
-import { FILES_OF_HEAD, GITS, hook, output, repository } from '../support/gits.js';
-import { eventually, succeeded } from '../support/tree.js';
-
-/** Shell code that says that it has got this far, and stays until `resume`. */
-const PAUSE = 'touch ../paused; until [ -e ../go ]; do sleep 0.02; done; rm ../paused ../go';
-const paused = (tree) => eventually(() => existsSync(join(tree.base, 'paused')));
-const resume = (tree) => writeFileSync(join(tree.base, 'go'), '');
-const limits = (values) =>
-  `echo '${JSON.stringify({ limits: values })}' > .writefence.json; git add -A; git commit -qm limits`;
+import { configured, FILES_OF_HEAD, GITS, hook, output, PAUSE, paused, repository, resume } from '../support/gits.js';
+import { eventually, exec, succeeded } from '../support/tree.js';
 
 describe.each(GITS)('%s', (git) => {
-  test('a slow command holds others up for a bounded time, and takes none of their commits back', async () => {
-    const ahead = 'git clone -q . ../peer; (cd ../peer; echo p >> common; git commit -qam peer)';
-    const tree = await repository(git, `${limits({ gitWaitSeconds: 0.2 })}; ${ahead}`);
+  test('a command that waits for a person is overtaken, and takes no commit back', async () => {
+    const tree = await repository(git, configured({ limits: { gitWaitSeconds: 0.2 } }));
     const [a, b] = await Promise.all([tree.agent('A'), tree.agent('B', '--write', 'b')]);
-    const overtaken = async (script, { looks = false } = {}) => {
+    const overtaken = async (script) => {
       const slow = a.sh(script);
       await paused(tree);
       succeeded(await b.sh('git log | cat; echo B >> b/f; git add -A; git commit -qm B'));
-      if (looks) expect(await output(a, 'git status --porcelain b')).toBe('');
       resume(tree);
       const { code } = await slow;
-      expect(await output(a, `echo A >> a/g; git add a/g; git commit -qm A; ${FILES_OF_HEAD}`), script).toMatch(
-        /^(a\/.\n)+$/,
+      expect(await output(a, `echo A >> a/g; git add -A; git commit -qm A; ${FILES_OF_HEAD}`), script).toBe(
+        'a/f\na/g\n',
       );
-      expect(await output(tree, 'git status --porcelain -uno'), script).toBe('');
+      expect(await output(a, 'git status --porcelain'), script).toBe('');
       return code;
     };
-    const editing = `echo A >> a/f; git add -A; touch a/g; GIT_EDITOR='${PAUSE}; echo m >' git commit -q`;
-    expect(await overtaken(editing, { looks: true })).not.toBe(0);
+    expect(await overtaken(`echo A >> a/f; git add -A; GIT_EDITOR='${PAUSE}; echo m >' git commit -q`)).not.toBe(0);
     expect(
       await overtaken(
-        `${hook('../hooks', 'post-commit', PAUSE)}; git -c core.hooksPath=../hooks commit -qm A --allow-empty`,
+        `echo A >> a/f; (until [ -s ../asked ]; do sleep 0.02; done; ${PAUSE}; echo y) | git add -p > ../asked`,
       ),
     ).toBe(0);
-    await overtaken(`git pull -q --no-rebase --no-edit --upload-pack='${PAUSE}; git-upload-pack' ../peer main`);
+  });
+
+  test('two commits behind a hook that outlasts that limit both land', async () => {
+    const tree = await repository(
+      git,
+      `${configured({ limits: { gitWaitSeconds: 0.1 } })}; ${hook('.git/hooks', 'commit-msg', 'sleep 1.5')}`,
+    );
+    const agents = await Promise.all([tree.agent('A'), tree.agent('B')]);
+    const commits = agents.map((agent, at) => agent.sh(`echo ${at} >> ${'ab'[at]}/f; git commit -qam ${at}`));
+    await eventually(async () => (await tree.json('status')).waiters.length > 0);
+    for (const commit of commits) succeeded(await commit);
+    expect((await output(tree, 'git status --porcelain; git log -2 --format= --name-only')).split('\n').sort()).toEqual(
+      ['', 'a/f', 'b/f'],
+    );
   });
 
   test('a killed command leaves no lock behind', async () => {
@@ -48,18 +49,23 @@ describe.each(GITS)('%s', (git) => {
     expect(await output(a, `git add -A && git commit -qm A && ${FILES_OF_HEAD}`)).toBe('a/f\n');
   });
 
-  test('`add -A` works while another session rewrites its files shorter', async () => {
-    const tree = await repository(git);
-    const [a, b] = await Promise.all([tree.agent('A'), tree.agent('B')]);
-    const churn = b.sh(`until [ -e ../go ]; do
-      echo a longer line > b/f; echo short > b/f; : > ../paused; done`);
-    await paused(tree);
-    const result = await a.sh('for i in $(seq 10); do echo $i >> a/f; git add -A && git commit -qm A; done');
-    resume(tree);
-    expect(await churn).toMatchObject({ code: 0, stderr: '' });
-    expect(result).toMatchObject({ code: 0, stderr: '' });
-    expect(await output(a, 'git log --format= --name-only --grep A')).toBe('a/f\n'.repeat(10));
-  });
+  test.each(['session', 'guest'])(
+    '`add -A` of a %s works while another saves and deletes files in every way',
+    async (who) => {
+      const tree = await repository(git);
+      const [a, b] = await Promise.all([who === 'guest' ? tree.guest() : tree.agent('A'), tree.agent('B')]);
+      const churn = b.sh(`set -e; until [ -e ../go ]; do
+      echo a longer line > b/f; echo short > b/f; sed -i s/short/s/ b/f; rm b/g; echo new > b/new; mv b/new b/g
+      mkdir -p c/d; echo x > c/d/x; mv c e; rm -r e; : > ../paused; done`);
+      await paused(tree);
+      const commit = who === 'guest' ? 'git commit -qm A a' : 'git commit -qm A';
+      const result = await a.sh(`set -e; for i in $(seq 25); do echo $i >> a/f; git add -A; ${commit}; done`);
+      resume(tree);
+      expect(await churn).toMatchObject({ code: 0, stderr: '' });
+      expect(result.code, result.stderr).toBe(0);
+      expect(await output(a, 'git log --format= --name-only --grep A')).toBe('a/f\n'.repeat(25));
+    },
+  );
 
   test('`add -A` works when files that it has listed are gone', async () => {
     const tree = await repository(git, 'echo "a/f filter=slow" > .git/info/attributes');
@@ -87,16 +93,23 @@ describe.each(GITS)('%s', (git) => {
     succeeded(await a.sh('cat common; echo resolved > common; git add common && git commit -qm merged'));
   });
 
-  test('a guest’s index that is catching up does not miss the next commit', async () => {
+  test('the guests’ index has followed a commit when that returns, and the git folder then stays as it is', async () => {
     const tree = await repository(git);
-    // The daemon finds its git on the PATH, where this one can be made to pause once.
-    const slowOnce = `case "$GIT_INDEX_FILE $*" in */.git/index.*read-tree*) cd ${tree.base}/home; rm ../slow 2> /dev/null && { ${PAUSE}; }; esac`;
-    writeFileSync(join(tree.base, 'bin/git'), `#!/bin/sh\n${slowOnce}\nexec ${git} "$@"\n`, { mode: 0o755 });
     const a = await tree.agent('A');
-    succeeded(await a.sh('git status; touch ../slow; echo A >> a/f; git commit -qam first'));
-    await paused(tree);
-    succeeded(await a.sh('echo A >> a/g; git commit -qam second'));
-    resume(tree);
+    const listing = 'find .git .git/writefence -printf "%p %i %T@\\n" | sort';
+    const before = await output(a, `echo A >> a/f; git commit -qam A; ${listing}`);
+    await tree.json('status');
+    expect(await output(a, listing)).toBe(before);
+    await tree.killDaemon();
+    succeeded(await exec('fusermount3', ['-uz', tree.root]));
     expect(await output(tree, 'git status --porcelain')).toBe('');
+  });
+
+  test('a nested repository can be copied, and removed just after a commit in it', async () => {
+    const tree = await repository(git);
+    const a = await tree.agent('A', '--write', 'a');
+    const round = `git init -q a/r; (cd a/r; echo 1 > f; git add f; git commit -qm 1; echo 2 > f; git add f); cp -a a/r a/copy
+      test "$(git -C a/copy status --porcelain)" = 'M  f'; diff -r a/r a/copy -x index; git -C a/r commit -qm 2; rm -r a/r a/copy`;
+    succeeded(await a.sh(`set -e; for i in $(seq 15); do ${round}; done`));
   });
 });

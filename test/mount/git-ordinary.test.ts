@@ -46,7 +46,7 @@ describe.each(GITS)('ordinary git in a named session, with %s', (git) => {
     await expectTrueStatus();
   });
 
-  test('a rebase starts, goes on and is aborted around others’ changes, unless it needs their files', async () => {
+  test('a rebase starts, goes on and is aborted around others’ changes', async () => {
     const tree = await repository(git, `${CONFLICTING}; echo left > a/g`);
     const [a, b] = await Promise.all([
       tree.agent('A', '--write', 'common', 'b'),
@@ -56,18 +56,19 @@ describe.each(GITS)('ordinary git in a named session, with %s', (git) => {
       expect(await output(a, 'git status --porcelain a; cat a/f a/g; git ls-files -t a')).toBe(
         ' M a/f\n M a/g\na\nB\nleft\nH a/f\nH a/g\n',
       );
-    succeeded(await b.sh('echo B >> a/f; echo B >> b/g'));
-    expect((await a.sh('git rebase other')).code).not.toBe(0);
-    expect(await output(b, 'cat b/g; git checkout -q b/g; git branch --show-current')).toBe('g\nB\nmain\n');
-
+    succeeded(await b.sh('echo B >> a/f; sed -i 1iB b/g'));
     expect((await a.sh('git rebase other')).stdout).toContain('CONFLICT');
     await expectTheirsToShow();
-    expect(await output(a, 'git rebase --abort; git log --format=%s')).toBe('main\nstart\n');
+    expect(await output(a, 'cat b/g; git rebase --abort; git log --format=%s; cat b/g')).toBe(
+      'B\ng\no\nmain\nstart\nB\ng\n',
+    );
     await a.sh('git pull --rebase . other');
     succeeded(await a.sh("printf 'both\\n2\\n3\\n4\\n' > common; git add -A; git rebase --continue"));
     expect(await output(a, `git log --format=%s; ${FILES_OF_HEAD}`)).toBe('main\nother\nstart\ncommon\n');
     await expectTheirsToShow();
-    expect(await output(b, `git add -A; git commit -qm B; ${FILES_OF_HEAD}`)).toBe('a/f\n');
+    expect(await output(b, `git add -A; git commit -qm B; ${FILES_OF_HEAD}; git show HEAD:b/g`)).toBe(
+      'a/f\nb/g\nB\ng\no\n',
+    );
   });
 
   test('a person rebases past an agent’s change, and a crash leaves no file hidden', async () => {

@@ -1,11 +1,11 @@
 import { existsSync, writeFileSync } from 'node:fs';
 import { join } from 'node:path';
 import { describe, expect, test } from 'vitest';
-import { EVERYTHING, expectEachFailsWhole, FILES_OF_HEAD, GITS, output, repository } from '../support/gits.js';
+import { expectEachFailsWhole, FILES_OF_HEAD, GITS, output, repository } from '../support/gits.js';
 import { succeeded } from '../support/tree.js';
 
 const BRANCH =
-  'git checkout -qb other; for f in a/g b/f b/g; do echo other >> $f; done; mkdir b/new; echo n > b/new/n; git add -A; git commit -qm other; git checkout -q main';
+  'git checkout -qb other; for f in a/g b/f b/g; do echo other > $f; done; mkdir b/new; echo n > b/new/n; git add -A; git commit -qm other; git checkout -q main';
 
 describe.each(GITS)('%s', (git) => {
   const bare = `${git} -c core.hooksPath=/dev/null`;
@@ -18,9 +18,7 @@ describe.each(GITS)('%s', (git) => {
     succeeded(await a.sh(`echo A >> a/f; echo A > a/new; rm a/g; ${bare} add a/f`));
     expect((await b.sh(`${bare} commit -qm nothing`)).code).toBe(1);
     succeeded(await b.sh('echo B >> b/f'));
-    const before = await output(b, EVERYTHING);
-    expect((await b.sh(`${bare} commit --no-verify -qam everything`)).code).not.toBe(0);
-    expect(await output(b, EVERYTHING)).toBe(before);
+    await expectEachFailsWhole(b, bare, ['commit -qm theirs a/f', 'add b/f a/new']);
     expect(
       await output(b, `git config alias.save '!git add -A && git commit -qm own' && git save && ${FILES_OF_HEAD}`),
     ).toBe('b/f\n');
@@ -55,26 +53,25 @@ describe.each(GITS)('%s', (git) => {
     expect(await output(a, 'git log --format=%s; echo id > .git/opencode')).toBe('own\nstart\n');
   });
 
-  test('a command of a session or a guest that would destroy unfinished work fails whole', async () => {
+  test('a command that names or clashes with unfinished work fails whole, and so does a guest’s that would leave it', async () => {
     const tree = await repository(
       git,
       `${BRANCH}; echo x >> common; git commit -qam ahead; echo s >> a/f; git stash -q`,
     );
     const [[a, b], person] = await Promise.all([both(tree), tree.guest()]);
-    succeeded(await a.sh('echo A >> b/g; echo A > b/untracked'));
+    succeeded(await a.sh('sed -i s/g/A/ b/g; echo A > b/untracked'));
     succeeded(await b.sh('echo B >> a/f; echo B > a/staged; git add a/staged; echo B > a/untracked'));
     const commands = [
-      'reset --hard',
       'reset --hard other',
-      'stash',
-      'stash -u',
       'checkout b/g',
-      'checkout .',
+      '-C b restore ../a/f g',
+      'stash -- b/g',
+      'clean -f b/untracked',
+      'rm b/g',
+      'mv b c',
       'checkout -f other',
-      'restore .',
       'switch --discard-changes other',
       'switch -c new',
-      'clean -fd',
       'rm -rf .',
       'merge --autostash other',
       'rebase --autostash other',
@@ -93,10 +90,14 @@ describe.each(GITS)('%s', (git) => {
   test('a command that leaves the write set fails whole', async () => {
     const tree = await repository(git, `${BRANCH}; echo x >> common; echo z > z; git add -A; git commit -qm ahead`);
     const a = await tree.agent('A', '--write', 'a', 'b/f', 'common');
-    const commands = ['merge other', 'rebase other', 'cherry-pick other', 'switch other', 'pull --no-rebase . other'];
+    const commands = ['cherry-pick other', 'switch other'];
     // The `restore` ends with a deletion, whose refusal git merely warns of.
     await expectEachFailsWhole(a, bare, [...commands, 'restore --source HEAD~ .', 'reset --soft HEAD~', 'reset HEAD~']);
     succeeded(await a.sh('echo A >> a/f; git commit -qam A && git reset --soft HEAD~'));
+    // What is committed already may come in.
+    succeeded(
+      await a.sh('git stash -q && git pull -q --no-rebase . other && git reset -q --hard && git diff --quiet other b'),
+    );
   });
 
   test('the branch is not switched under a session that may write', async () => {
@@ -138,7 +139,6 @@ describe.each(GITS)('%s', (git) => {
     succeeded(await b.sh('echo B >> common; git add common'));
     expect((await a.sh('git checkout HEAD -- common')).code).not.toBe(0);
     succeeded(await a.sh('sed -i s/1/A/ common'));
-    expect((await b.sh('git commit -qm old')).code).not.toBe(0);
     succeeded(await a.sh('writefence release common'));
     succeeded(await b.sh('git commit -qm old'));
     expect((await tree.cli('verify')).code).toBe(2);

@@ -1,6 +1,7 @@
-import { dirname } from 'node:path';
+import { existsSync, writeFileSync } from 'node:fs';
+import { dirname, join } from 'node:path';
 import { expect } from 'vitest';
-import { scratchTree, succeeded } from './tree.js';
+import { eventually, scratchTree, succeeded } from './tree.js';
 
 /** The system's git, and a newer one where `WRITEFENCE_TEST_GIT` names it. */
 export const GITS = ['/usr/bin/git', process.env.WRITEFENCE_TEST_GIT].filter(Boolean);
@@ -42,6 +43,26 @@ export async function expectEachFailsWhole(who, git, commands) {
     expect(await output(who, EVERYTHING), command).toBe(before);
   }
 }
+
+/** Shell code that says that it has got this far, and stays until `resume`. */
+export const PAUSE = 'touch ../paused; until [ -e ../go ]; do sleep 0.02; done; rm ../paused ../go';
+export const paused = (tree) => eventually(() => existsSync(join(tree.base, 'paused')));
+export const resume = (tree) => writeFileSync(join(tree.base, 'go'), '');
+
+/** Shell code that commits a config. */
+export const configured = (config) =>
+  `echo '${JSON.stringify(config)}' > .writefence.json; git add -A; git commit -qm config`;
+
+/** Shell code that commits files of the numbers 1 to 20, a line each. */
+export const numbered = (...files) =>
+  `for f in ${files.join(' ')}; do seq 20 > $f; done; git add -A; git commit -qm numbers`;
+
+/** The lines of such a text that are no numbers. */
+export const wordsIn = (text) =>
+  text
+    .split(/\r?\n/)
+    .filter((line) => /\D/.test(line))
+    .join(' ');
 
 /** Shell code that installs a hook. The body has no single quote. */
 export function hook(folder, name, body) {

@@ -52,7 +52,7 @@ export async function judgeHistory(
   let leaving = commits.flatMap(([, , side, commit = '']) =>
     (to === undefined || side === '<') && authors.has(commit) ? [commit] : [],
   );
-  if (leaving.length > 0 && path !== repository.headRefPath()) {
+  if (leaving.length > 0 && path !== repository.headRefPath() && leniency !== 'rebase') {
     const others = ['--not', `--exclude=${branchNameOf(repository, move)}`, '--branches', '--'];
     const onlyHere = new Set(linesOf(await repository.git(['rev-list', from, ...others])));
     leaving = leaving.filter((commit) => onlyHere.has(commit));

@@ -58,6 +58,7 @@ export class CommandViewer implements Viewer {
     const folder = view.folders.get(path);
     if (folder) return isRealFolder ? undefined : folder;
     if (!entry) return undefined;
+    if (this.removed.has(path)) return 'absent';
     return isRealFolder || context.overlay.gate.isTransient(path) ? 'veiled' : 'absent';
   }
 

@@ -1,5 +1,5 @@
 import { relative, resolve } from 'node:path';
-import { baseName, childPath, isWithin } from '../../common/paths.js';
+import { baseName, childPath, isWithin, parentPath } from '../../common/paths.js';
 import { type Fact, pathsOf } from '../../knowledge/facts.js';
 import { ExitWatch, linkOf, variableOf } from '../../linux/processes.js';
 import { isFolder } from '../../linux/stat.js';
@@ -55,6 +55,7 @@ export class OwnViews implements Views {
     const { session, command, shared, transaction, parent } = process;
     const { repository } = shared;
     if (parent?.viewer && parent.shared === shared) process.viewer = parent.viewer;
+    if (process.viewer) await this.shieldFromClean(process, process.viewer.view);
     if (process.viewer || !command || repository.layout.workTree === undefined) return undefined;
     const isHooked = hookedBy !== undefined;
     const isGuest = !session.traits.hasOwnIndex;
@@ -77,7 +78,7 @@ export class OwnViews implements Views {
     const seeksStrays = hasWriteSet(session) && !view.strays && (isHooked || command.subcommand !== 'add');
     if (isFirst || !isHooked || seeksStrays || view.head !== (await repository.head()))
       await view.renew(seeksStrays ? named : undefined);
-    if (command.subcommand === 'clean') await this.shieldFromClean(process, view);
+    await this.shieldFromClean(process, view);
     process.viewer = viewer;
     return undefined;
   }
@@ -85,10 +86,12 @@ export class OwnViews implements Views {
   /** `git clean -d` removes a folder whole unless it has a tracked file. So its index lists the files that it cannot see. */
   private async shieldFromClean(process: GitProcess, { entries, repository }: OwnView): Promise<void> {
     const { area, command } = process;
-    const hidden = [...entries].flatMap(([path, { node }]) => (node || isInGitFolder(path) ? [] : [path]));
-    const entersFolders =
-      command && (command.args.some((arg) => /^-[a-zA-Z]*d/.test(arg)) || namedPaths(command).length > 0);
-    if (!area || hidden.length === 0 || !entersFolders) return;
+    if (!area || command?.subcommand !== 'clean') return;
+    const isInSight = (path: string): boolean =>
+      path !== '' && (!!entries.get(path)?.node || isInSight(parentPath(path)));
+    const hidden = [...entries.keys()].filter((path) => !isInSight(path) && !isInGitFolder(path));
+    const entersFolders = command.args.some((arg) => /^-[a-zA-Z]*d/.test(arg)) || namedPaths(command).length > 0;
+    if (hidden.length === 0 || !entersFolders) return;
     const folder = repository.path(`${AREAS_FOLDER}/${area.party}.clean`);
     this.context.tree.makeFolder(folder);
     await area.copyWith(`${folder}/index`, hidden);
