@@ -18,10 +18,14 @@ import { type Difference, newSideOf, type Repository, SUBMODULE, splitNul } from
 import type { SharedRepository } from './shared-repository.js';
 import { partyOf, type StagingArea } from './staging-area.js';
 import { Entries, labellingFor } from './view/entries.js';
+import type { OwnViews } from './view/own-views.js';
 
 /** Keeps what is not a party's own out of its commits, however that has come into its index. */
 export class CommitGuard {
-  constructor(private readonly context: GitContext) {}
+  constructor(
+    private readonly context: GitContext,
+    private readonly views: OwnViews,
+  ) {}
 
   /** Takes what lies outside the write set out of the index that git is about to install, or says why it may not. */
   async filterIndex(
@@ -156,6 +160,8 @@ export class CommitGuard {
   private async workHeldBy(repository: Repository, session: Session, difference: Difference): Promise<string[]> {
     const { context } = this;
     const path = repository.treePath(difference.path);
+    const shown = this.views.lastShown(repository, session, path);
+    if (shown && (await areStoredAs(shown, difference.newId))) return [];
     await finishCommitted(context, repository, [path]);
     const marks = this.guardedMarks(session, path);
     const [file, isThere] = [newSideOf(difference), context.tree.stat(path) !== undefined];

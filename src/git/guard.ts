@@ -48,7 +48,7 @@ export class GitGuard implements RepositoryGuard {
     this.repositories = new Repositories(context);
     this.processes = new GitProcesses(context, this.repositories.discovery, this.repositories);
     this.views = this.processes.views;
-    this.commits = new CommitGuard(context);
+    this.commits = new CommitGuard(context, this.views);
     this.folders = new GitFolders(context, this.repositories, this.processes, this.commits);
   }
 

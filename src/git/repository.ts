@@ -40,6 +40,7 @@ export interface Difference {
 export interface Stored {
   readonly mode: string;
   readonly id: string;
+  readonly isStaged?: boolean;
   /** Where it is set, the rest is HEAD's. */
   readonly isUnmerged?: boolean;
 }
@@ -65,8 +66,8 @@ export class Repository {
   headMoves = 0;
   /** A commit's differences are asked for when it is checked, and again when its work is finished. */
   private lastDiff: { range: string; differences: Difference[] } | undefined;
-  /** What `git add` has staged is asked for when it is checked, and again by the next command. */
-  private lastStaged: { key: string; differences: Difference[] } | undefined;
+  /** By index. What `git add` has staged is asked for when it is checked, and again by the next command. */
+  private readonly lastStaged = new Map<string, { key: string; differences: Difference[] }>();
   /** The files of one commit that have been asked for. */
   private listed = { commit: UNBORN, files: new Map<string, Stored | undefined>() };
   readonly blobs = new Blobs(this);
@@ -118,11 +119,11 @@ export class Repository {
     return readText(this.context, path)?.trim();
   }
 
-  /** Changes whenever the file does. */
+  /** Changes whenever the file's content does, and stays through a rename. */
   stamp(path: string): string {
     if (isAbsolute(path)) return String(statSync(path, { throwIfNoEntry: false })?.ctimeMs);
     const stat = this.context.tree.stat(path);
-    return stat ? `${stat.inoLow} ${stat.ctime.seconds} ${stat.ctime.nanoseconds}` : '';
+    return stat ? `${stat.inoLow} ${stat.size} ${stat.mtime.seconds} ${stat.mtime.nanoseconds}` : '';
   }
 
   /** The file whose replacement moves HEAD to another commit. */
@@ -182,12 +183,12 @@ export class Repository {
 
   /** What the index has staged on top of the commit. */
   async diffIndex(index: string, commit: string): Promise<Difference[]> {
-    const { inoLow, size, mtime } = (isAbsolute(index) ? undefined : this.context.tree.stat(index)) ?? {};
-    const key = `${commit} ${inoLow} ${size} ${mtime?.seconds} ${mtime?.nanoseconds}`;
-    if (mtime && this.lastStaged?.key === key) return this.lastStaged.differences;
+    const [name, key] = [index.replace(/\.lock$/, ''), `${commit} ${this.stamp(index)}`];
+    const known = this.lastStaged.get(name);
+    if (known?.key === key) return known.differences;
     const args = ['diff-index', '--cached', '-z', '--no-renames', '--ignore-submodules=none', this.treeish(commit)];
     const differences = parseRawDiff(await this.git(args, { index }));
-    this.lastStaged = { key, differences };
+    if (baseName(name) === 'index') this.lastStaged.set(name, { key, differences });
     return differences;
   }
 
@@ -220,7 +221,9 @@ export class Repository {
     const staged = new Map(differences.map((difference) => [difference.path, difference]));
     const storedAt = (name: string): Stored | undefined => {
       const [difference, file] = [staged.get(name), committed.get(name)];
-      return difference?.isUnmerged ? file && { ...file, isUnmerged: true } : difference ? newSideOf(difference) : file;
+      if (!difference) return file;
+      const stored = difference.isUnmerged ? file : newSideOf(difference);
+      return stored && { ...stored, isStaged: true, isUnmerged: difference.isUnmerged === true };
     };
     return new Map(names.map((name) => [this.treePath(name), storedAt(name)]));
   }

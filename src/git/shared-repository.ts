@@ -2,7 +2,7 @@ import { atMost } from '../common/clock.js';
 import type { Waiter } from '../control/protocol.js';
 import { AREAS_FOLDER } from '../policy/names.js';
 import type { Session } from '../sessions/session.js';
-import { type GitCommandLine, type LaneName, trustsTimes } from './command-line.js';
+import { type GitCommandLine, type LaneName, readsTree, trustsTimes } from './command-line.js';
 import type { GitContext } from './context.js';
 import { FileListing } from './file-listing.js';
 import { Lane, type Place } from './lane.js';
@@ -161,6 +161,9 @@ export class SharedRepository {
       this.context.background('readying an index', Promise.reject(error));
     }
     turn.head = turn.headBefore = area.base ?? this.repository.headInFiles() ?? head;
+    const guests = this.area(GUESTS);
+    if (command.subcommand === 'commit' && area !== guests && !readsTree(command, false))
+      guests.anticipate(area.index, turn.head);
     return turn;
   }
 
@@ -225,7 +228,12 @@ export class SharedRepository {
     if (turn.changed.size > 0) turn.area.lacksTimes = true;
     const settle = (): Promise<void> =>
       settleWork(this.context, this.repository, turn).finally(() => this.turns.delete(turn));
-    return this.afterwards('finishing a git command', settle);
+    const settled = this.afterwards('finishing a git command', settle);
+    // The next commit asks what these have staged, and a session pauses between its commits.
+    if (turn.command.subcommand === 'commit' && turn.area.party !== GUESTS && this.context.work.exists)
+      for (const { index } of [turn.area, this.area(GUESTS)])
+        this.repository.diffIndex(index, turn.head).catch(() => {});
+    return settled;
   }
 
   async settled(): Promise<void> {

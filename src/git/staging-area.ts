@@ -1,5 +1,6 @@
 import { createHash } from 'node:crypto';
 import { chown, copyFile, rename, rm, stat, utimes, writeFile } from 'node:fs/promises';
+import { isDeepStrictEqual } from 'node:util';
 import { sleep } from '../common/clock.js';
 import { codeOf } from '../common/errors.js';
 import { nativeName } from '../common/names.js';
@@ -13,6 +14,13 @@ import { restage } from './restaging.js';
 export const GUESTS = 'guests';
 /** `git status` holds an index's lock for a moment. One that stays longer is git's to complain about. */
 const LOCK_PATIENCE_SECONDS = 2;
+
+/** An index that has been made ahead of a commit with these differences, from the one with that stamp. */
+interface Anticipated {
+  readonly stamp: string;
+  readonly base: string;
+  readonly differences: readonly Difference[];
+}
 
 /** The name of a named session's party and of its folder. */
 export function partyOf(sessionName: string): string {
@@ -36,6 +44,7 @@ export class StagingArea {
   lacksTimes = false;
   readonly folder: string;
   private readonly baseFile: string;
+  private anticipated: Promise<Anticipated | undefined> = Promise.resolve(undefined);
   private jobs = 0;
   private lastJob: Promise<unknown> = Promise.resolve();
 
@@ -133,10 +142,43 @@ export class StagingArea {
     let isInStep = head === base || (this.party === GUESTS && !context.tree.stat(this.index));
     const carry = async (index: string): Promise<void> => {
       isInStep = await this.carryForward(index, base, head, holdsLock);
+    };
+    const install = async (): Promise<void> => {
+      isInStep = await this.installAnticipated(base, head);
+      if (!isInStep) await this.rewrite(this.index, carry);
       this.lacksTimes = true;
     };
-    if (!isInStep) await this.locked(() => this.rewrite(this.index, carry));
+    if (!isInStep) await this.locked(install);
     if (isInStep) this.base = this.party === GUESTS && repository.headMoves === moves ? undefined : head;
+  }
+
+  /** Makes the index that will be needed if another area's `index` is committed, while git is at that. */
+  anticipate(index: string, head: string): void {
+    const { repository, context } = this;
+    const make = async (): Promise<Anticipated | undefined> => {
+      const stamp = repository.stamp(this.index);
+      const [differences, own] = await Promise.all([index, this.index].map((each) => repository.diffIndex(each, head)));
+      if (!differences?.length || own?.length) return undefined;
+      await this.rewrite(this.index, (copy) => repository.setEntries(copy, differences, 'new'), this.nextIndex);
+      return { stamp, base: head, differences };
+    };
+    if (context.tree.stat(this.index) && !this.isBehind)
+      this.anticipated = this.anticipated.then(make).catch(() => undefined);
+  }
+
+  private get nextIndex(): string {
+    return `${this.folder}.next`;
+  }
+
+  private async installAnticipated(base: string, head: string): Promise<boolean> {
+    const { repository } = this;
+    const next = await this.anticipated;
+    if (next?.base !== base || next.stamp !== repository.stamp(this.index)) return false;
+    if (!isDeepStrictEqual(next.differences, await repository.diffCommits(base, head))) return false;
+    return rename(this.outside(this.nextIndex), this.outside(this.index)).then(
+      () => true,
+      () => false,
+    );
   }
 
   private async resetTo(index: string, commit: string): Promise<true> {

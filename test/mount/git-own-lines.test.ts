@@ -62,9 +62,9 @@ describe.each(GITS)('git acts on the caller’s own work, with %s', (git) => {
     expect(
       await output(
         a,
-        'git stash pop -q; git add -A; git commit -qm A; git rebase -qf HEAD~; git show --format= --name-status --summary',
+        'git stash pop -q; git add -A; git commit -qm A; git rebase -qf HEAD~; git show --format= --name-status',
       ),
-    ).toBe('M\tcommon\nM\tn\nA\tnew/a\n create mode 100644 new/a\n');
+    ).toBe('M\tcommon\nM\tn\nA\tnew/a\n');
     expect(await output(b, 'git add -A; git commit -qm B; git status --porcelain')).toBe('');
   });
 

@@ -21,6 +21,8 @@ export interface Entry {
   readonly needs?: readonly string[] | undefined;
   /** Of the index's entry, where the node is just that. */
   readonly id?: string | undefined;
+  /** Set where the node is HEAD's file with the party's own lines. What was staged may have come from anywhere. */
+  readonly isParted?: boolean;
 }
 
 interface Shown {
@@ -66,7 +68,8 @@ export class Entries {
         this.nodeOf(path, shown, earlier.get(path)?.node);
       const own = ownMarks(context, session, path).length > 0 ? await this.ownVersion(path, base, hidden) : undefined;
       if (!own) entries.set(path, { node: nodeOf(base), others, id: file?.id });
-      else if (!own.needs) entries.set(path, { node: nodeOf(own.shown), others: namesOf(hidden) });
+      else if (!own.needs)
+        entries.set(path, { node: nodeOf(own.shown), others: namesOf(hidden), isParted: !file?.isStaged });
       else if (goesWhole(context, path, own.needs))
         entries.set(path, { node: nodeOf(await this.whole(path)), others: [] });
       else entries.set(path, { node: nodeOf(base), others, needs: own.needs });

@@ -4,7 +4,7 @@ import { type Fact, pathsOf } from '../../knowledge/facts.js';
 import { ExitWatch, linkOf, variableOf } from '../../linux/processes.js';
 import { isFolder } from '../../linux/stat.js';
 import type { Effect } from '../../overlay/mutation.js';
-import type { Viewer, Views } from '../../overlay/view.js';
+import type { Bytes, Viewer, Views } from '../../overlay/view.js';
 import { AREAS_FOLDER, isInGitFolder } from '../../policy/names.js';
 import { isGuestName } from '../../sessions/callers.js';
 import type { Session } from '../../sessions/session.js';
@@ -120,6 +120,12 @@ export class OwnViews implements Views {
       if (isOwn(view.outlook.session, fact.session)) for (const path of paths) view.outdated.add(path);
       if (paths.some(isIgnoreFile)) queueMicrotask(() => view.showIgnoreRules());
     }
+  }
+
+  /** The session's own version of a file that others have changed too, as its git was last given it. */
+  lastShown(repository: Repository, { name }: Session, path: string): Bytes | undefined {
+    const entry = this.byRepository.get(repository)?.get(partyOf(name))?.entries.get(path);
+    return entry?.isParted ? entry.node?.bytes : undefined;
   }
 
   /** Drops the views of the sessions that have ended. */
