@@ -105,6 +105,11 @@ export function readsTree(command: GitCommandLine, anyCommit: boolean): boolean 
 export const usesStash = ({ subcommand, args }: GitCommandLine): boolean =>
   subcommand === 'stash' || (!stages({ subcommand }) && args.some((arg) => /(?:^|[/.])stash(?:$|[@^~:.])/.test(arg)));
 
+/** git takes any start of a long option that is unique. */
+export function amends(command: GitCommandLine | undefined): boolean {
+  return command?.subcommand === 'commit' && command.args.some((arg) => arg.startsWith('--am'));
+}
+
 export function restoresFromCommit(command: GitCommandLine | undefined): boolean {
   return command?.subcommand === 'restore' && command.args.some((arg) => /^(?:--source|-[a-zA-Z]*s)/.test(arg));
 }

@@ -35,7 +35,7 @@ export class FileListing {
 
   private async load(): Promise<void> {
     const { repository } = this;
-    const listing = repository.tryGit(['ls-files', '-z']);
+    const listing = repository.tryGit(['ls-files', '-z'], { index: repository.path('index') });
     if (this.excludesFile === undefined) {
       const configured = (await repository.tryGit(['config', '--path', 'core.excludesFile']))?.toString().trim();
       this.excludesFile =

@@ -2,6 +2,7 @@ import { readFileSync, statSync } from 'node:fs';
 import { isAbsolute, join } from 'node:path';
 import { decodeName, encodeName } from '../common/names.js';
 import { baseName, childPath, isWithin, pathBelow } from '../common/paths.js';
+import { AREAS_FOLDER } from '../policy/names.js';
 import { Blobs } from './blobs.js';
 import type { GitContext } from './context.js';
 import { BACKING_ROOT } from './run-git.js';
@@ -260,7 +261,8 @@ export class Repository {
     const env = {
       GIT_DIR: reach(throughMount ? gitDir : commonDir),
       GIT_WORK_TREE: top,
-      GIT_INDEX_FILE: reach(index ?? this.path('index')),
+      // Even `diff-tree` would read it, which takes longer than the rest.
+      GIT_INDEX_FILE: reach(index ?? this.path(throughMount ? 'index' : `${AREAS_FOLDER}/none`)),
     };
     // A repository's config can name programs to run, and those must not run as root.
     const owner = servesOthers && process.geteuid?.() === 0 ? tree.stat(this.isExternal ? '' : gitDir) : undefined;

@@ -11,6 +11,9 @@ export async function settleWork(context: GitContext, repository: Repository, tu
   const { work, files, tree } = context;
   const { session, command, headBefore, head, changed } = turn;
   if (!tree.stat(repository.path('HEAD'))) return;
+  // A reftable shows a new commit only now.
+  if (repository.usesReftable && command.subcommand === 'commit' && head !== headBefore && session.live)
+    files.learn({ is: 'madeCommit', session: session.name, commit: head });
   const takesBack = command.subcommand === 'reset' && session.traits.hasOwnIndex;
   const differences =
     head !== headBefore && (work.exists || takesBack) ? await repository.diffCommits(headBefore, head) : [];

@@ -1,4 +1,4 @@
-import { parentPath } from '../common/paths.js';
+import { isWithin, parentPath } from '../common/paths.js';
 import { shellWord, someOf } from '../common/text.js';
 import { CONFIG_FILE } from '../control/protocol.js';
 import { databaseOf, freeKindOf, type Maker, scratchOrigins } from './names.js';
@@ -63,6 +63,8 @@ export function denyWrite(subject: Subject, path: string, world: World): Denial 
 }
 
 function denyPath(subject: Subject, path: string, world: World): Denial | undefined {
+  // jj's store is to jj what the git folder is to git.
+  if (isWithin(path, '.jj') && mayWriteAtAll(subject, world.settings)) return undefined;
   const denial = denyInTree(subject, path, world);
   const inner = denial && mayWriteAtAll(subject, world.settings) ? world.pathInWorktree?.(path) : undefined;
   // What others own in their checkout does not bind anybody in this one.

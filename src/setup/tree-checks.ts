@@ -22,7 +22,23 @@ export function treeChecks(tree: Tree): Checks {
     'state folder': () => checkStateFolder(tree, state()),
     ledger: () => checkLedger(state()),
     inotify: () => checkInotify(tree),
+    'git libraries': () => checkGitLibraries(tree),
   };
+}
+
+/** They are no git process, so they get no view. */
+function checkGitLibraries({ root, mount }: Tree): Verdict {
+  const has = (name: string): boolean => mount !== 'dead' && existsSync(join(root, name));
+  if (has('.git/reftable')) {
+    const gap = 'with reftable the stash is one list, and only `git commit` is checked for what it holds and drops';
+    return warning(gap, 'Run `git refs migrate --ref-format=files`');
+  }
+  const gap = "libgit2, isomorphic-git and jj take no turns, see the whole stash, and read everyone's unfinished lines";
+  if (!has('.jj')) return ok(`${gap}. Their commits and branch moves are checked`);
+  return warning(
+    `${gap}. jj's working-copy commit, and what \`jj git push\` sends of it, may hold those`,
+    'Commit with git while several sessions work',
+  );
 }
 
 function checkMount({ root, mount }: Tree): Verdict {

@@ -166,6 +166,7 @@ describe.each(GITS)('ordinary git in a named session, with %s', (git) => {
       succeeded(await a.sh(`git add -A; git commit -qm A; echo again >> a`));
       expect(await output(b, `git commit -qm B; git log --format=%s --name-only`)).toBe('B\n\nb\nA\n\na\n');
       expect((await b.sh(`git commit -qam all`)).code).not.toBe(0);
+      expect((await a.sh('git commit -q --amend -m mine')).code).not.toBe(0);
       expect((await b.sh('git switch -c other')).code).not.toBe(0);
       expect(await output(tree, `git status --porcelain`)).toBe(' M a\n');
     },

@@ -6,6 +6,7 @@ import type { Mutation } from '../../overlay/mutation.js';
 import type { Actor } from '../../sessions/callers.js';
 import type { Session } from '../../sessions/session.js';
 import { mayCommitPath } from '../belonging.js';
+import { amends } from '../command-line.js';
 import type { CommitGuard } from '../commit-guard.js';
 import type { GitContext } from '../context.js';
 import { commandsOf, type GitProcess } from '../git-process.js';
@@ -111,6 +112,9 @@ export class RefGuard {
     this.judge(mover, attempt, async () => {
       const overtaken = await this.denyOvertaken(mover);
       if (overtaken || command?.subcommand !== 'commit') return overtaken ?? {};
+      const author = amends(command) ? commitsOfOthers(this.context, mover.actor.session).get(turn.head) : undefined;
+      const workTree = shared.repository.layout.workTree ?? '';
+      if (author) return { refused: { path: workTree, refusal: wouldDrop({ commit: turn.head, session: author }) } };
       const { index, isLocked } = turn.area;
       return this.checkCommit(
         mover,
@@ -154,11 +158,11 @@ export class RefGuard {
     { actor: { session }, shared: { repository }, process }: Mover,
     move: Move,
   ): Promise<HistoryChange> {
-    const { subcommand, args = [] } = process?.command ?? {};
+    const subcommand = process?.command?.subcommand;
     const isDetached = move.path === repository.path('HEAD');
     // A rebase is judged at its end, when it moves the branch.
     if (isDetached && (repository.isInOperation || CHECKS_OUT.test(subcommand ?? ''))) return { made: [] };
-    if (subcommand === 'commit' && move.to && !args.some((arg) => arg.startsWith('--am')))
+    if (subcommand === 'commit' && move.to && !amends(process?.command))
       return { made: [{ commit: move.to, session: session.name }] };
     if (!move.to && (isRenamedAway(repository, move, process) || commitsOfOthers(this.context, session).size === 0))
       return { made: [] };
