@@ -55,7 +55,10 @@ export class GitFolders {
     const shared = (name === 'index' || name === 'index.lock') && !caller.isDaemons ? this.sharedAt(folder) : undefined;
     if (!shared) return undefined;
     if (process?.shared === shared && process.area) return process.indexFolder ?? parentPath(process.area.index);
-    const area = shared.areaFor(callers.namedSessionOf(attempt.tid));
+    const session = callers.namedSessionOf(attempt.tid);
+    // `undo` and `restore` deal in the files that are there.
+    if (session?.traits.destroysNothing) return undefined;
+    const area = shared.areaFor(session);
     // A mere look makes no area: `rm -r` looks too.
     const isWanted = name === 'index' ? area.base !== undefined : !shared.isClosing && area.base === undefined;
     if (isWanted && area.isBehind && !area.isBusy && !shared.repository.usesReftable)
@@ -66,7 +69,7 @@ export class GitFolders {
   /** A program that is not git opens a file there to read it. `ESTALE` makes the kernel look the index up again. */
   opening(actor: Actor, path: string, attempt: Attempt): void {
     if (path.includes('/objects/')) actor.process.readsObjects = true;
-    if (baseName(path) !== 'index' || isCopier(actor.program)) return;
+    if (baseName(path) !== 'index' || isCopier(actor.program) || actor.session.traits.destroysNothing) return;
     const shared = this.repositories.ofGitFile(path);
     if (!shared?.isGuarded || shared.isClosing || this.processes.of(actor)?.shared === shared) return;
     const area = shared.areaFor(actor.session);
@@ -177,10 +180,9 @@ export class GitFolders {
     if (!shared?.isGuarded) return undefined;
     const [area, guests] = [shared.areaFor(session), shared.area(GUESTS)];
     if (path === guests.index && op === 'write') area.isCopied = area.base === undefined;
-    if (path !== area.index || area === guests) return undefined;
-    // Whoever deletes the index means the folder to be without one.
-    if (op === 'unlink') this.context.tree.remove(guests.index);
-    return op === 'rename' || op === 'link' ? shared.installedIndex() : undefined;
+    if (path === guests.index && op === 'unlink') this.context.tree.remove(area.index);
+    const installs = path === area.index && area !== guests && (op === 'rename' || op === 'link');
+    return installs ? shared.installedIndex() : undefined;
   }
 
   private admitRights(actor: Actor, { path, kind }: Effect, { op }: Mutation): void {

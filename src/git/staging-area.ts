@@ -126,7 +126,7 @@ export class StagingArea {
     const head = await repository.head();
     context.tree.makeFolder(this.folder);
     // Without an index nothing is checked out yet, as in a new worktree. Copying one keeps the files' known times.
-    if (context.tree.stat(repository.path('index')) && (this.isCopied || head !== UNBORN))
+    if (context.tree.stat(repository.path('index')))
       await this.rewrite(repository.path('index'), async (index) => this.isCopied || this.resetTo(index, head));
     this.isCopied = false;
     this.base = head;

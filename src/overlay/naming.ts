@@ -180,7 +180,9 @@ export function namingHandlers(overlay: Overlay): Naming {
   }
 
   function removal(call: Call, op: Operation, name: string): Removal {
-    const folder = folderFor(overlay, call, name);
+    // Whoever deletes the index means the folder to be without one, and that is the one to keep.
+    const isListed = name === 'index' && nodes.look(nodes.folder(call.node), name) !== undefined;
+    const folder = isListed ? nodes.folder(call.node) : folderFor(overlay, call, name);
     const actor = callers.identify(call.tid);
     const found = existing(folder, name);
     const effect: Effect = { path: pathIn(folder, name), kind: 'remove', mode: found.node.mode };

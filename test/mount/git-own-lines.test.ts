@@ -93,6 +93,15 @@ describe.each(GITS)('git acts on the caller’s own work, with %s', (git) => {
     expect(await inHead()).toBe('ay B');
   });
 
+  test('so does a file that the other has left alone for long', async () => {
+    const { a, b, inHead } = await pair(configured({ limits: { abandonedSeconds: 0 } }));
+    succeeded(await b.sh('sed -i s/^5$/bee/ n; echo B >> n'));
+    succeeded(await a.sh('sed -i s/^1$/A/ n; git commit -qam parted'));
+    expect(await inHead()).toBe('A');
+    succeeded(await a.sh('sed -i s/bee/ay/ n; git commit -qam whole'));
+    expect(await inHead()).toBe('A ay B');
+  });
+
   test('a file that another has made, renamed or deleted is committed in turns', async () => {
     const { tree, a, b, inHead } = await pair();
     succeeded(await b.sh('echo B > made; echo B >> n; echo B >> common'));

@@ -52,7 +52,7 @@ test("the pre-commit hook guards a linked worktree's commits", async () => {
   await tree.mount();
   const [api, web] = await Promise.all(['api', 'web'].map((name) => tree.agent(name, '--write', name)));
   succeeded(await web.sh('echo x > web/w'));
-  const refused = await api.sh('echo x > api/a && git commit -qam both');
+  const refused = await api.sh('echo x > api/a && git diff | git apply --cached && git commit -qm both');
   expect(refused).toMatchObject({ code: 1, stderr: expect.stringContaining('web/w') });
-  succeeded(await api.sh('git commit -qm own api/a'));
+  succeeded(await api.sh('git reset -q && git commit -qam own'));
 });

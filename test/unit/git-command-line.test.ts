@@ -1,5 +1,5 @@
 import { expect, test } from 'vitest';
-import { parseGitCommandLine } from '../../src/git/command-line.js';
+import { namedPaths, parseGitCommandLine, readsTree } from '../../src/git/command-line.js';
 
 test.each([
   ['-C commit -c a=b log', undefined],
@@ -14,4 +14,22 @@ test.each([
   ['branch -D old', 'main'],
 ])('git %s queues in the lane %s', (line, lane) => {
   expect(parseGitCommandLine(['git', ...line.split(' ')]).lane).toBe(lane);
+});
+
+test.each([
+  ['commit -qm README', [], false],
+  ['commit --amend --allow-empty -F notes', [], false],
+  ['commit -qam README', [], true],
+  ['commit -m x a -- -b', ['a', '-b'], true],
+  ['add -A', [], true],
+  ['stash push -m draft a', ['a'], true],
+  ['stash -- a', ['a'], true],
+  ['restore --staged a', [], true],
+  ['restore --staged --worktree a', ['a'], true],
+  ['apply a.patch', [], false],
+  ['apply --index a.patch', [], true],
+  ['diff a', [], false],
+])('git %s names %j', (line, paths, reads) => {
+  const command = parseGitCommandLine(['git', ...line.split(' ')]);
+  expect([namedPaths(command), readsTree(command, false)]).toEqual([paths, reads]);
 });

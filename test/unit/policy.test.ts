@@ -1,7 +1,6 @@
 import fc from 'fast-check';
 import { describe, expect, test } from 'vitest';
 import { parseGitCommandLine } from '../../src/git/command-line.js';
-import { denyCommit } from '../../src/policy/commit-rights.js';
 import { PatternSet } from '../../src/policy/patterns.js';
 import { DEFAULT_CONFIG, Settings } from '../../src/policy/settings.js';
 import { denyWrite, mayUseAsScratch } from '../../src/policy/write-rights.js';
@@ -96,19 +95,6 @@ describe('write rights', () => {
   ])('%s as a scratch name of %s', (path, program, allowed) => {
     expect(mayUseAsScratch(named('s', ['d/f']), path, { program, mode: 0o600 }, world)).toBe(allowed);
   });
-});
-
-test('a file that two sessions changed can be committed once the other has left it alone for ten minutes', () => {
-  const [own, other] = [named('own'), named('other')];
-  const denied = (work, time) =>
-    denyCommit(
-      own,
-      'f',
-      work.map((session) => ({ session, time: 0 })),
-      settings,
-      time,
-    ) !== undefined;
-  expect([denied([own, other], 599), denied([own, other], 601), denied([other], 601)]).toEqual([true, false, true]);
 });
 
 test.each([
