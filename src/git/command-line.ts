@@ -62,7 +62,7 @@ const isOneOf = (names: string): ((command: Pick<GitCommandLine, 'subcommand'> |
 export const stages = isOneOf('add stage commit update-index');
 /** What they write is committed already, so no write set binds it. */
 export const bringsInCommits = isOneOf('merge pull rebase');
-/** They have no business with others' changes, and do their job around them for a guest too. */
+/** They apply commits, which may stop at a conflict. They do that around others' changes for a guest too. */
 export const worksAroundOthers = isOneOf('am cherry-pick merge pull rebase revert');
 /** They write a file by unlinking it and making it anew at once. */
 export const checksOutFiles = isOneOf('checkout cherry-pick merge read-tree rebase reset restore revert stash switch');
@@ -92,6 +92,7 @@ export function namedPaths(command: GitCommandLine): string[] {
 /** Whether what it does depends on the files of the tree. With `anyCommit`, one of what is staged counts, for its hooks' sake. */
 export function readsTree(command: GitCommandLine, anyCommit: boolean): boolean {
   const { subcommand, args } = command;
+  if (subcommand === 'submodule') return false;
   if (subcommand === 'apply') return args.some((arg) => /^(?:--index|--cached|--3way|-3)$/.test(arg));
   if (subcommand !== 'commit' || anyCommit)
     return command.changesTree || (stages(command) && command.lane !== undefined);

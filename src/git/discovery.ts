@@ -46,6 +46,13 @@ export class Discovery {
     return linked.flatMap((each) => each?.layout.workTree ?? []);
   }
 
+  /** Those that have been met, whose working trees lie right inside its own. */
+  nestedIn(repository: Repository): Repository[] {
+    return [...this.byGitDir.values()].filter(
+      ({ layout: { workTree } }) => !!workTree && this.ofFolder(parentPath(workTree)) === repository,
+    );
+  }
+
   /** The repository whose HEAD, index or refs the path in a git folder belongs to. */
   ofGitFile(path: string): Repository | undefined {
     const gitDir =

@@ -1,4 +1,4 @@
-import { baseName, childPath, parentPath, pathBelow } from '../common/paths.js';
+import { baseName, childPath, isWithin, parentPath, pathBelow } from '../common/paths.js';
 import { type Attempt, Memo } from '../common/wait.js';
 import { Refused } from '../ledger/recorder.js';
 import { Errno, SystemError } from '../linux/libc.js';
@@ -13,9 +13,10 @@ import type { GitContext } from './context.js';
 import type { GitProcesses } from './processes.js';
 import { isBranch, mayBeRef } from './refs/moves.js';
 import { type Mover, movesHead, RefGuard } from './refs/ref-guard.js';
+import { denyDuringOperation } from './refs/switching.js';
 import { orRefuse, type RefusedPath } from './refusals.js';
 import type { Repositories } from './repositories.js';
-import { asCommit, OPERATION_MARKS } from './repository.js';
+import { asCommit, OPERATION_MARKS, type Repository } from './repository.js';
 import type { SharedRepository } from './shared-repository.js';
 import { GUESTS, type StagingArea } from './staging-area.js';
 import { isGitObject } from './transaction.js';
@@ -86,6 +87,9 @@ export class GitFolders {
     if (!this.processes.isFenced(actor.session) || effects.every(isGitObject) || actor.process.isDaemons) return;
     const process = this.processes.of(actor);
     if (op === 'rename') process?.viewer?.settleRemovals(actor);
+    // `reset` ends by clearing away any merge, whoever's it is, and does not mind if there is none.
+    const clears = op === 'unlink' && process && isOperationState(process.shared.repository, path);
+    if (clears && denyDuringOperation(actor.session, process.shared)) throw new SystemError(Errno.ENOENT);
     // A reading command's lock must not make a writing one of the same party fail.
     const isOptionalLock =
       effects[0]?.kind === 'create' && path.endsWith('/index.lock') && locksIfItCan(process?.command);
@@ -216,6 +220,12 @@ export class GitFolders {
     const shared = repository && this.repositories.share(repository);
     return shared?.isGuarded ? shared : undefined;
   }
+}
+
+function isOperationState({ layout: { gitDir } }: Repository, path: string): boolean {
+  const state =
+    /^(?:MERGE_\w+|(?:CHERRY_PICK|REVERT|REBASE)_HEAD|AUTO_MERGE|SQUASH_MSG|(?:sequencer|rebase-\w+)\/.+)$/s;
+  return isWithin(path, gitDir) && state.test(pathBelow(gitDir, path));
 }
 
 function isOperationMark({ repository }: SharedRepository, path: string): boolean {

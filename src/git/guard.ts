@@ -91,6 +91,8 @@ export class GitGuard implements RepositoryGuard {
 
   admit(actor: Actor, mutation: Mutation, attempt: Attempt): void {
     const process = this.processes.of(actor);
+    // git passes over a failed unlink, which is all that `merge --quit` does.
+    if (process?.errno && mutation.op === 'unlink') kill(process.pid, 'SIGTERM');
     if (process?.errno) throw new Refused(process.errno);
     const transaction = process?.transaction;
     if (transaction?.failed && !mutation.effects.every(isGitObject)) {

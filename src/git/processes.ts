@@ -16,11 +16,13 @@ import {
   parseGitCommandLine,
   restoresFromCommit,
   usesStash,
+  worksAroundOthers,
 } from './command-line.js';
 import type { GitContext } from './context.js';
 import type { Discovery } from './discovery.js';
 import type { GitProcess } from './git-process.js';
 import { GIVE_UP_SECONDS } from './lane.js';
+import { denyDuringOperation } from './refs/switching.js';
 import { cannotBeChecked, type RefusedPath } from './refusals.js';
 import type { Repositories } from './repositories.js';
 import { Transaction } from './transaction.js';
@@ -171,6 +173,8 @@ export class GitProcesses {
       const queues = lane !== undefined && !enclosing.some(({ lanes }) => lanes.has(lane));
       const refused = queues ? await this.queue(process, command, lane, fenced) : undefined;
       if (refused || process.errno) return refused;
+      const refusal = fenced && worksAroundOthers(command) && lane ? denyDuringOperation(session, shared) : undefined;
+      if (refusal) return { path: shared.repository.layout.workTree ?? '', refusal };
       await (process.turn || shared.isClosing ? shared.settled() : shared.prepareToRead(session, command));
       process.area = process.turn?.area ?? shared.areaFor(session);
       if (queues && lane === 'objects') await this.repositories.keepStagedObjects(shared, process.area);

@@ -65,7 +65,7 @@ export function loadPast(versions: readonly KeptVersion[]): Past | undefined {
 /** What a version that was not kept changed counts as the next one's, with the authors of both. */
 export function weaveVersions(
   versions: readonly KeptVersion[],
-  refine: (hunks: readonly Hunk[], weave: Weave) => readonly Hunk[] = (hunks) => hunks,
+  apply = (weave: Weave, step: Step, hunks: readonly Hunk[]): void => weave.apply(step, hunks),
 ): { weave: Weave; included: Woven[] } | undefined {
   const included: Woven[] = [];
   let woven: { weave: Weave; last: KeptVersion } | undefined;
@@ -87,7 +87,7 @@ export function weaveVersions(
         holders: all('holders'),
         lentEnd: difference.lentEnd,
       };
-      woven.weave.apply(step, refine(difference.hunks, woven.weave));
+      apply(woven.weave, step, difference.hunks);
       included.push(step);
       [woven.last, skipped] = [version, []];
     } else if (woven) skipped.push(version);

@@ -1,12 +1,11 @@
 import type { KeptVersion } from '../judging/job-types.js';
-import { load, weaveVersions } from '../judging/loading.js';
+import { load } from '../judging/loading.js';
 import type { Woven } from '../judging/past.js';
 import { isBinary } from '../text/binary.js';
 import { joinLines, type Lines, splitLines } from '../text/line-diff.js';
 import { breaksJson, findDamage } from '../text/structure.js';
 import { Authorship, type Owners } from './authorship.js';
 import { combine } from './combining.js';
-import { fineHunks } from './fine-hunks.js';
 import { type Choice, Sheet } from './sheet.js';
 
 // Parts one file's changes by whose they are. Each job gives `undefined` for a file that is no text, or was not kept.
@@ -37,21 +36,20 @@ class Parting {
   private constructor(
     private readonly job: PartingJob,
     readonly sheet: Sheet,
-    private readonly woven: readonly Woven[],
     readonly file: Buffer,
   ) {
     const { lines, lentEnd } = splitLines(bufferOf(job.base));
     this.known = new Set(sheet.lines.map(({ text }) => text));
     this.convertsEnds = lines.some((line) => this.inKnownForm(line) !== line);
     this.base = { choice: sheet.locate(lines.map(this.inKnownForm), sheet.finished), lentEnd };
-    this.authorship = new Authorship(sheet, this.base.choice, job.rest);
+    this.authorship = new Authorship(sheet, this.base.choice, job);
   }
 
   static of(job: PartingJob, ...texts: Uint8Array[]): Parting | undefined {
     const file = load((job.versions.at(-1) as KeptVersion).source);
     if (!file || [file, job.base, ...texts].some((text) => isBinary(bufferOf(text)))) return undefined;
-    const woven = weaveVersions(job.versions, fineHunks);
-    return woven && new Parting(job, new Sheet(woven.weave), woven.included, file);
+    const sheet = Sheet.of(job.versions);
+    return sheet && new Parting(job, sheet, file);
   }
 
   private readonly inKnownForm = (line: string): string =>
@@ -64,12 +62,12 @@ class Parting {
   }
 
   /** The base, with the changes whose owners pass the test. Adding or removing the last newline is one. */
-  choose(takes: (owners: Owners) => boolean, authorship = this.authorship): Text {
-    const { lentEnd } = this.woven.at(-1) as Woven;
-    const since = this.woven.findLastIndex((version) => endsOpen(version) !== endsOpen({ lentEnd }));
-    const owners = (since < 0 ? undefined : this.woven[since + 1]?.holders) ?? [];
+  choose(takes: (owners: Owners) => boolean, authorship = this.authorship, beside?: Choice): Text {
+    const { lentEnd } = this.sheet.versions.at(-1) as Woven;
+    const since = this.sheet.versions.findLastIndex((version) => endsOpen(version) !== endsOpen({ lentEnd }));
+    const owners = (since < 0 ? undefined : this.sheet.versions[since + 1]?.holders) ?? [];
     const hasEnd = takes(owners.length > 0 ? owners : this.job.rest);
-    return { choice: authorship.choose(takes), lentEnd: hasEnd ? lentEnd : this.base.lentEnd };
+    return { choice: authorship.choose(takes, beside), lentEnd: hasEnd ? lentEnd : this.base.lentEnd };
   }
 
   combine(ours: Text, theirs: Text): Buffer | undefined {
@@ -108,7 +106,7 @@ export interface OwnLines {
 function ownLines(job: ForOne): OwnLines | undefined {
   const parting = Parting.of(job);
   if (!parting) return undefined;
-  const { own, path, rest } = job;
+  const { own, path } = job;
   const { changers, sheet, base, file } = parting;
   const others = changers.filter((name) => name !== own);
   const attempt = (authorship: Authorship): OwnLines & { content: Buffer } => ({
@@ -120,7 +118,7 @@ function ownLines(job: ForOne): OwnLines | undefined {
   const parted = attempt(parting.authorship);
   if (parted.needs.length > 0 || !changers.includes(own) || !isBroken(parted)) return parted;
   // Whoever adds to a list gives the line before a comma. Its author's own form of that line has none.
-  const asWritten = attempt(new Authorship(sheet, base.choice, rest, true));
+  const asWritten = attempt(new Authorship(sheet, base.choice, job, true));
   return asWritten.needs.length === 0 && isBroken(asWritten) ? { ...asWritten, needs: others } : asWritten;
 }
 
@@ -138,8 +136,9 @@ function takeIn(job: ForOne & { readonly written: Uint8Array }): TakenIn | undef
   if (!parting) return undefined;
   const { own, path } = job;
   const others = parting.changers.filter((name) => name !== own);
-  const theirs = parting.choose((owners) => owners.some((name) => name !== own));
-  const content = parting.combine(parting.locate(job.written), theirs);
+  const ours = parting.locate(job.written);
+  const theirs = parting.choose((owners) => owners.some((name) => name !== own), parting.authorship, ours.choice);
+  const content = parting.combine(ours, theirs);
   if (content?.equals(parting.file)) return { content, others, isTangled: false };
   const tangled = parting.authorship.dependences.flatMap(({ later, earlier }) =>
     later === own ? [earlier] : earlier === own ? [later] : [],

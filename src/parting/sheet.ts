@@ -1,6 +1,11 @@
+import type { KeptVersion } from '../judging/job-types.js';
+import { weaveVersions } from '../judging/loading.js';
+import type { Woven } from '../judging/past.js';
 import type { Edit, Line, Weave } from '../knowledge/weave.js';
 import { countsOf, diffLines } from '../text/line-diff.js';
 import { gistOf } from '../text/words.js';
+import { fineHunks } from './fine-hunks.js';
+import { revive } from './reviving.js';
 
 /** A text, as the lines of a sheet that it has. */
 export type Choice = ReadonlySet<Line>;
@@ -27,14 +32,26 @@ export class Sheet {
   lines: readonly Line[];
   readonly current: Choice;
 
-  constructor(weave: Weave) {
+  private constructor(
+    weave: Weave,
+    /** The file without anybody's unfinished work. */
+    readonly finished: Choice,
+    readonly versions: readonly Woven[],
+  ) {
     this.lines = weave.lines;
     this.current = new Set(weave.current);
   }
 
-  /** The file without anybody's unfinished work. */
-  get finished(): Choice {
-    return new Set(this.lines.filter(({ born, died }) => !isHeld(born) && (!died || isHeld(died))));
+  static of(versions: readonly KeptVersion[]): Sheet | undefined {
+    /** For lines that have come back, whether the file would have them without any unfinished work. */
+    const earlier = new Map<Line, boolean>();
+    const isFinished = (line: Line): boolean =>
+      (earlier.get(line) ?? !isHeld(line.born)) && (!line.died || isHeld(line.died));
+    const woven = weaveVersions(versions, (weave, step, hunks) => {
+      weave.apply(step, fineHunks(hunks, weave));
+      revive(weave, step, (line) => earlier.set(line, step.holders.length === 0 || isFinished(line)));
+    });
+    return woven && new Sheet(woven.weave, new Set(woven.weave.lines.filter(isFinished)), woven.included);
   }
 
   textsOf(choice: Choice): string[] {
@@ -71,7 +88,6 @@ export class Sheet {
     }
     if (added.size > 0)
       this.lines = (added.get(-1) ?? []).concat(this.lines.flatMap((line, at) => [line].concat(added.get(at) ?? [])));
-    for (const run of this.runs(choice, this.current)) preferRestored(run, choice);
     return choice;
   }
 
@@ -136,26 +152,4 @@ function strangers(texts: readonly string[], replaced: readonly Line[], gap: rea
   const holders = [...new Set(edits.flatMap((edit) => edit?.step.holders ?? []))];
   const died = { step: { tick: 0, authors: [], holders }, sources: [] };
   return texts.map((text) => ({ text, born: undefined, origin: undefined, place: undefined, died }));
-}
-
-/** Where an edit has put back the very lines that were removed there, the text has those. */
-function preferRestored(run: readonly Line[], choice: Set<Line>): void {
-  const removed = new Set(textsOf(run.filter((line) => choice.has(line))));
-  if (removed.size === 0) return;
-  const born = groupBy(run, 'born');
-  for (const edit of inOrderOfTime(born.keys())) {
-    const lines = born.get(edit) as Line[];
-    if (!lines.every((line) => removed.has(line.text) && !choice.has(line))) continue;
-    const at = run.indexOf(lines[0] as Line);
-    const chosen = (part: readonly Line[]): Line[] => part.filter((line) => choice.has(line));
-    const areRestored = (old: Line[]): boolean =>
-      lines.every(
-        ({ text }, index) => old[index]?.text === text && (old[index].died?.step.tick ?? Infinity) <= edit.step.tick,
-      );
-    const old = [chosen(run.slice(0, at)).slice(-lines.length), chosen(run.slice(at)).slice(0, lines.length)].find(
-      areRestored,
-    );
-    for (const line of old ?? []) choice.delete(line);
-    for (const line of old ? lines : []) choice.add(line);
-  }
 }

@@ -106,7 +106,7 @@ describe.each(GITS)('git acts on the caller’s own work, with %s', (git) => {
     const { tree, a, b, inHead } = await pair();
     succeeded(await b.sh('echo B > made; echo B >> n; echo B >> common'));
     succeeded(await a.sh('cat made n common; echo A >> made; mv n renamed; rm common'));
-    await expectEachFailsWhole(a, git, ['add -A', 'add made', 'commit -qm x common']);
+    await expectEachFailsWhole(a, git, ['add -A', 'add made', 'add renamed', 'commit -qm x common']);
     expect(await output(b, `git add -A; git commit -qm B; ${FILES_OF_HEAD}`)).toBe('common\nmade\nn\n');
     expect([await inHead('made'), await inHead('n')]).toEqual(['B', 'B']);
     expect(await output(a, 'git add -A; git commit -qm A; git status --porcelain')).toBe('');
@@ -127,6 +127,28 @@ describe.each(GITS)('git acts on the caller’s own work, with %s', (git) => {
     succeeded(await a.sh('git fetch -q ../up main:up'));
     await expectEachFailsWhole(a, git, ['merge up', 'rebase up']);
     expect(await why(a)).toContain('would destroy unfinished work of B');
+  });
+
+  test('a conflict is resolved around another’s lines, and that one’s stash and reset do not end the merge', async () => {
+    const { tree, a, b, inHead } = await pair(
+      'git checkout -qb up; sed -i s/^10$/up/ n; git commit -qam up; git checkout -q main; sed -i s/^10$/main/ n; git commit -qam main',
+    );
+    succeeded(await b.sh('sed -i s/^2$/B/ n'));
+    succeeded(await a.sh('! git rebase up && cat n && git rebase --abort && ! git merge up'));
+    succeeded(await b.sh('echo B >> b/f; git stash -q -- b && git stash pop -q && git reset -q'));
+    await expectEachFailsWhole(b, git, ['merge --abort', 'merge --quit', 'commit -qam early']);
+    expect(
+      await output(a, 'git checkout -q --ours n; git add n; git commit -q --no-edit; git log -1 --format=%P | wc -w'),
+    ).toBe('2\n');
+    succeeded(await b.sh('git commit -qam B'));
+    expect([await inHead(), await output(tree, 'git status --porcelain')]).toEqual(['B main', '']);
+  });
+
+  test('another’s commit in a submodule is not swept into the repository around it', async () => {
+    const { a, b } = await pair('git clone -q . ../library; git submodule -q add ../library lib; git commit -qm lib');
+    succeeded(await a.sh('cd lib; echo A >> n; git commit -qam A'));
+    expect(await output(b, `echo B >> n; git add -A; git commit -qam B; ${FILES_OF_HEAD}`)).toBe('n\n');
+    expect(await output(a, `git commit -qam bump; ${FILES_OF_HEAD}`)).toBe('lib\n');
   });
 
   test('another’s edit in the middle of a command stays out of it, and in the tree', async () => {

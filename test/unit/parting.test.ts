@@ -15,12 +15,12 @@ const shown = (content) => content && Buffer.from(content).toString().replaceAll
 
 /** The first text, then `[holder, text]` pairs. A holder of '' is nobody. */
 function history(first, ...changes) {
-  const versions = [['', first], ...changes].map(([holder, text], index) => {
+  const versions = [['', first], ...changes].map(([holder, text, author = holder || 'A'], index) => {
     const file = join(folder, String(++files));
     writeFileSync(file, bytes(text));
     return {
       tick: index + 1,
-      authors: [holder],
+      authors: [author],
       holders: holder ? [holder] : [],
       source: { file, size: bytes(text).length },
     };
@@ -83,6 +83,46 @@ test('whoever rewrites another’s line, or adds inside its run, commits second'
   expect([inside.of('A'), inside.of('B')]).toEqual([['B'], '1|b1|b2|']);
 });
 
+test('a block is moved with another’s line in it, or not parted from that', () => {
+  const [one, two] = ['one() {|a()|b()|c()|d()|}|', 'two() {|z = 1|return z|}|'];
+  const added = two.replace('return', 'log(z)|return');
+  const file = history(one + two, ['B', one + added], ['A', added + one]);
+  expect([file.of('A'), file.of('B'), file.of('B', two + one)]).toEqual([two + one, one + added, added + one]);
+  expect([file.after('A', one + two), file.after('A', two + one)]).toEqual([one + added, added + one]);
+  for (const changed of [two.replace('1', '100'), two.replace('z = 1|', ''), two.replace('two', 'deux')]) {
+    const moved = history(one + two, ['B', one + changed], ['A', changed + one]);
+    expect([moved.of('A'), moved.of('B'), moved.after('A', one + two)], changed).toEqual([
+      ['B'],
+      one + changed,
+      undefined,
+    ]);
+  }
+});
+
+test('where indentation is syntax, changing that of another’s line rewrites it', () => {
+  const [first, b] = ['def f():|  x = 1|  y = 2|', 'def f():|  x = 1|  y = 3|'];
+  const file = history(first, ['B', b], ['A', 'def f():|  with lock:|    x = 1|    y = 3|']);
+  expect([file.of('A', first, 'f.py'), file.of('B', first, 'f.py'), file.of('B', first, 'f.js')]).toEqual([
+    ['B'],
+    b,
+    b,
+  ]);
+});
+
+test('lines keep their order around one that another has deleted', () => {
+  const around = history('1|2|3|', ['B', '1|3|'], ['A', 'a|c|']);
+  expect([around.of('A'), around.of('B')]).toEqual(['a|2|c|', '1|3|']);
+  expect(history('1|2|3|', ['B', '1|3|'], ['A', 'a|b|c|']).of('A')).toEqual(['B']);
+  const restored = history('3|4|5|6|7|', ['A', '3|5|6|7|'], ['B', '3|6|7|'], ['B', '3|7|'], ['B', '3|5|6|7|']);
+  expect([restored.of('B'), restored.unfinished('3|4|5|6|7|')]).toEqual(['3|4|5|6|7|', ['A']]);
+});
+
+test('a line that came and went with an aborted rebase is committed like any other', () => {
+  const conflict = 'b|<|up|=|ay|>|';
+  const file = history('1|ay|', ['B', 'b|ay|'], ['', conflict], ['', 'b|ay|'], ['A', conflict], ['A', 'b|up|ay|']);
+  expect([file.of('B', '1|up|ay|'), file.unfinished('1|up|ay|')]).toEqual(['b|up|ay|', ['B']]);
+});
+
 test('deleting a line that another had added leaves nothing to wait for', () => {
   const file = history('1|2|3|', ['B', '1|debug|2|3|'], ['A', '1|2|a|']);
   expect([file.of('A'), file.of('B')]).toEqual(['1|2|a|', '1|2|3|']);
@@ -133,6 +173,36 @@ test('staged lines keep their places among those that another commits', () => {
   const file = history('1|', ['A', '1|a1|'], ['B', '1|a1|b1|'], ['A', '1|a1|b1|a2|'], ['B', '1|a1|b1|a2|b2|']);
   expect(file.restaged('1|a1|a2|', '1|b1|b2|')).toBe('1|a1|b1|a2|b2|');
   expect(file.restaged('ay|', 'bee|')).toBeUndefined();
+});
+
+test('on 1,000 seeds of edits, deletions, resets and commits of neighbouring lines, each view is the session’s own', () => {
+  for (let seed = 1; seed <= 1000; seed++) {
+    const random = seededRandom(seed);
+    const slots = Array.from({ length: 9 }, (_, at) => ({
+      owner: 'ABC'[random(3)],
+      committed: `s${at}|`,
+      now: `s${at}|`,
+    }));
+    const textOf = (takes) =>
+      `top|${slots.map((slot) => (takes(slot.owner) ? slot.now : slot.committed)).join('')}end|`;
+    const [first, changes] = [textOf(() => true), []];
+    for (let step = 0; step < 12; step++) {
+      const [at, action] = [random(slots.length), random(8)];
+      const { owner: who } = slots[at];
+      const own = slots.filter(({ owner }) => owner === who);
+      if (action === 0) for (const slot of own) slot.now = slot.committed;
+      else if (action === 1) for (const slot of own) slot.committed = slot.now;
+      else if (slots[at].now !== '') slots[at].now = action < 4 ? '' : `s${at} v${random(3)}|`;
+      changes.push([who, textOf(() => true), who]);
+      // The daemon may or may not have finished that work before the session goes on.
+      if (action < 2 && random(3) > 0) for (const change of changes) if (change[0] === who) change[0] = '';
+    }
+    const [file, base] = [history(first, ...changes), textOf(() => false)];
+    const view = file.of('A', base);
+    if (Array.isArray(view)) continue;
+    expect(view, `seed ${seed}`).toBe(textOf((who) => who === 'A'));
+    expect([textOf((who) => who !== 'A'), undefined], `seed ${seed}`).toContain(file.after('A', base, base));
+  }
 });
 
 test('on 300 seeds, each of three sessions gets its own blocks of code, whoever has committed', () => {

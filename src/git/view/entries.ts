@@ -140,6 +140,9 @@ export class Entries {
     const maker = base ? undefined : makerOf(file);
     if (maker && hidden.includes(maker))
       return own.some((mark) => cameAfter(file, mark, maker)) ? { needs: [maker.session] } : { shown: undefined };
+    // Others' lines that were in the file before it had this name are to be committed under the old one.
+    const carried = maker ? hidden.filter((mark) => cameBefore(file, mark, maker)) : [];
+    if (carried.length > 0) return { needs: namesOf(carried) };
 
     const parted = await this.part(path, base?.bytes ?? NO_BYTES, hidden);
     const lastToAct = file.work.toSorted((a, b) => a.time - b.time).at(-1) as Mark;
@@ -181,6 +184,13 @@ export class Entries {
 
 /** Of a file that git does not have. Marks that a rename has carried along come before the mover's. */
 const makerOf = ({ work }: KnownFile): Mark | undefined => work.find(({ created }) => created);
+
+function cameBefore({ versions }: KnownFile, mark: Mark, maker: Mark): boolean {
+  const [changed = 0, made = 0] = [mark, maker].map(({ session }) =>
+    versions.findIndex(({ holders }) => holders.includes(session)),
+  );
+  return made >= 0 && changed >= 0 ? changed < made : mark.time < maker.time && made < 0;
+}
 
 function cameAfter({ versions }: KnownFile, mark: Mark, maker: Mark): boolean {
   const made = versions.findIndex(({ holders }) => holders.includes(maker.session));

@@ -7,6 +7,7 @@ import { hiddenMarks, isOwn, mayCommitPath, ownMarks } from '../belonging.js';
 import { finishCommitted } from '../committed-work.js';
 import type { GitContext } from '../context.js';
 import { fileAt, keepLast } from '../file-history.js';
+import { commitsOfOthers } from '../refs/dropped-commits.js';
 import { type Repository, type Stored, SUBMODULE, splitNul } from '../repository.js';
 import { Entries, type Entry } from './entries.js';
 import { excludesWith, isIgnoreFile } from './ignore-rules.js';
@@ -27,6 +28,8 @@ interface Surroundings {
   repositoryOf(path: string): Repository | undefined;
   /** The roots of the linked worktrees in the tree. */
   worktrees(): string[];
+  /** The repositories that have been met right inside this one. */
+  nested(): Repository[];
 }
 
 /**
@@ -44,6 +47,8 @@ export class OwnView {
   head = '';
   users = 0;
   private lastJob: Promise<unknown> = Promise.resolve();
+  /** The roots of the repositories in this one whose HEAD is another's commit. */
+  private moved: readonly string[] = [];
   private updating = new Set<string>();
   private ticks = new Map<string, number>();
 
@@ -55,12 +60,13 @@ export class OwnView {
     private readonly around: Surroundings,
   ) {}
 
-  /** Makes all entries anew. With `named`, it also looks for strays, of which those paths are none. */
-  renew(named?: readonly string[]): Promise<void> {
+  /** Makes all entries anew. A path that the command has `named` is neither a stray nor another's submodule. */
+  renew(named: readonly string[], seeksStrays: boolean): Promise<void> {
     return this.inTurn(async () => {
       const { context, repository } = this;
       this.head = await repository.head();
-      if (named) this.strays = await this.findStrays(named);
+      if (seeksStrays) this.strays = await this.findStrays(named);
+      this.moved = this.movedByOthers().filter((path) => !named.includes(path));
       await Promise.all([...context.overlay.saves.context.saves.values()].map(({ judging }) => judging));
       // No change may come between these steps: from here on, another's keeps what it replaces.
       const [earlier, hidden] = [this.entries, this.hiddenPaths()];
@@ -168,13 +174,19 @@ export class OwnView {
     return [...files, ...(showsAll ? [] : around.worktrees())].filter((path) => this.holds(path));
   }
 
+  private movedByOthers(): string[] {
+    const nested = this.around.nested();
+    const commits = nested.length > 0 ? commitsOfOthers(this.context, this.outlook.session) : undefined;
+    return nested.flatMap((each) => (commits?.has(each.headInFiles() ?? '') ? (each.layout.workTree ?? []) : []));
+  }
+
   /** Work in a nested repository stands as that one's root. */
   private hiddenPaths(): Set<string> {
     const { context, repository, around } = this;
     const { knowledge } = context.files;
     const { session } = this.outlook;
-    const paths = new Set<string>();
-    if (this.showsAll) return paths;
+    if (this.showsAll) return new Set();
+    const paths = new Set(this.moved);
     const others = knowledge.workers().filter((name) => !isOwn(session, name));
     for (const path of new Set([...others.flatMap((name) => [...knowledge.workOf(name)]), ...(this.strays ?? [])])) {
       if (!repository.holds(path) || !this.hides(path)) continue;
@@ -204,7 +216,7 @@ export class OwnView {
   }
 
   private hideSubmodule(path: string): void {
-    if (this.strays?.has(path)) this.set(childPath(path, '.git'), ABSENT);
+    if (this.strays?.has(path) || this.moved.includes(path)) this.set(childPath(path, '.git'), ABSENT);
   }
 
   /** Work that has been committed underneath, or taken back by hand, must not stand in git's way. */

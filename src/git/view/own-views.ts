@@ -77,7 +77,7 @@ export class OwnViews implements Views {
     // What `add` stages outside the write set is taken out of its index, which costs less than looking beforehand.
     const seeksStrays = hasWriteSet(session) && !view.strays && (isHooked || command.subcommand !== 'add');
     if (isFirst || !isHooked || seeksStrays || view.head !== (await repository.head()))
-      await view.renew(seeksStrays ? named : undefined);
+      await view.renew(named, seeksStrays);
     await this.shieldFromClean(process, view);
     process.viewer = viewer;
     return undefined;
@@ -141,6 +141,7 @@ export class OwnViews implements Views {
     const around = {
       repositoryOf: (path: string) => discovery.ofFolder(path),
       worktrees: () => discovery.worktreesOf(repository),
+      nested: () => discovery.nestedIn(repository),
     };
     const view = views.get(key) ?? new OwnView(context, repository, outlook, showsAll, around);
     this.byRepository.set(repository, views.set(key, view));
@@ -197,7 +198,7 @@ export class OwnViews implements Views {
 
   /** Gives the session the work that it may take by naming it, unless some file is all another's. */
   private async takeNamed(
-    { session, command, shared }: GitProcess,
+    { session, command, shared, area }: GitProcess,
     named: readonly string[],
   ): Promise<RefusedPath | undefined> {
     const { context } = this;
@@ -206,6 +207,9 @@ export class OwnViews implements Views {
     await finishCommitted(context, repository, contested);
     context.sessions.reap();
     const taken: [path: string, from: string][] = [];
+    const staged = contested.length > 0 && area ? await repository.diffIndex(area.index, await repository.head()) : [];
+    // Its part of a conflict is the caller's to resolve, even by changing nothing.
+    const inIndex = new Set(staged.map(({ path }) => repository.treePath(path)));
     for (const path of contested) {
       const hasOwn = ownMarks(context, session, path).length > 0;
       // A person who asks an agent to commit their file is obeyed.
@@ -215,7 +219,8 @@ export class OwnViews implements Views {
       const takes = hidden.filter((mark) => standingOf(context, session, mark) === 'if named' && obeys(mark.session));
       if (takes.length > 0 && mayCommitPath(context, session, repository, path))
         for (const name of namesOf(takes)) taken.push([path, name]);
-      else if (!hasOwn && hidden.length > 0) return { path, refusal: namesOthersFile(context, path, namesOf(hidden)) };
+      else if (!hasOwn && hidden.length > 0 && !inIndex.has(path))
+        return { path, refusal: namesOthersFile(context, path, namesOf(hidden)) };
     }
     for (const [path, from] of taken) {
       context.work.handOver(path, from, session);
