@@ -1,6 +1,6 @@
 import { someOf } from '../common/text.js';
 import { isFolder } from '../linux/stat.js';
-import { isOwn } from './belonging.js';
+import { isOwn, ownMarks } from './belonging.js';
 import { finishCommitted, finishCommittedLines } from './committed-work.js';
 import type { GitContext } from './context.js';
 import type { Difference, Repository } from './repository.js';
@@ -20,6 +20,13 @@ export async function settleWork(context: GitContext, repository: Repository, tu
   const moved = new Set(differences.map(({ path }) => repository.treePath(path)));
   if (takesBack) for (const difference of differences) takeBack(context, repository, turn, difference);
 
+  // A rebase that stops at a conflict has taken back the commits whose lines the file now holds.
+  const isPaused = repository.isInOperation;
+  for (const path of isPaused ? changed : []) {
+    const { last } = ownMarks(context, session, path).at(-1) ?? {};
+    if (last) work.touched(session, path, last, last, true);
+  }
+
   const marked = [...new Set([...changed, ...moved])].filter((path) => repository.holds(path) && work.has(path));
   const othersIn = (path: string): string[] =>
     files.find(path).work.flatMap((mark) => (isOwn(session, mark.session) ? [] : [mark.session]));
@@ -28,7 +35,6 @@ export async function settleWork(context: GitContext, repository: Repository, tu
   );
   await finishCommitted(context, repository, marked);
   // All that a merge brings in is unfinished while it waits to be concluded.
-  const isPaused = repository.isInOperation;
   const lined = marked.filter((path) => !isPaused || moved.has(path) || files.find(path).work.length > 1);
   await finishCommittedLines(context, repository, lined, (path, name) => moved.has(path) && isOwn(session, name));
   const lost = endangered.filter(({ path, name }) => !context.liveSession(name) && !othersIn(path).includes(name));

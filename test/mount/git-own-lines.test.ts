@@ -140,8 +140,14 @@ describe.each(GITS)('git acts on the caller’s own work, with %s', (git) => {
     expect(
       await output(a, 'git checkout -q --ours n; git add n; git commit -q --no-edit; git log -1 --format=%P | wc -w'),
     ).toBe('2\n');
+    succeeded(
+      await a.sh(
+        "git reset -q --hard HEAD~; git rebase up; sed -i '/^[<=>]\\{7\\}/d' n; git add n && git rebase --continue",
+      ),
+    );
+    expect(await inHead()).toBe('up main');
     succeeded(await b.sh('git commit -qam B'));
-    expect([await inHead(), await output(tree, 'git status --porcelain')]).toEqual(['B main', '']);
+    expect([await inHead(), await output(tree, 'git status --porcelain')]).toEqual(['B up main', '']);
   });
 
   test('another’s commit in a submodule is not swept into the repository around it', async () => {
