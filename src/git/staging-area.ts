@@ -64,9 +64,11 @@ export class StagingArea {
   }
 
   set base(commit: string | undefined) {
-    if (commit === this.base) return;
-    if (commit !== undefined) this.context.tree.write(this.baseFile, Buffer.from(`${commit}\n`));
-    else this.removeFolder();
+    const { base, baseFile, context } = this;
+    if (commit === base) return;
+    if (commit === undefined) this.removeFolder();
+    // ext4 writes a file out when it replaces another, which takes milliseconds.
+    else context.tree[commit.length === base?.length ? 'writeInPlace' : 'write'](baseFile, Buffer.from(`${commit}\n`));
   }
 
   get isLocked(): boolean {
