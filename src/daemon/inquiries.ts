@@ -2,7 +2,7 @@ import { atMost } from '../common/clock.js';
 import { isWithin } from '../common/paths.js';
 import { patiently } from '../common/wait.js';
 import type { Holders, PathVerdict, SessionInfo } from '../control/protocol.js';
-import { isSameParty } from '../policy/commit-rights.js';
+import { isOwn } from '../policy/commit-rights.js';
 import { denyGitFile } from '../policy/git-files.js';
 import { isInGitFolder } from '../policy/names.js';
 import { type Denial, holds } from '../policy/write-rights.js';
@@ -128,7 +128,7 @@ export function inquiries(fence: Fence): Handlers<'status' | 'why' | 'who' | 'ch
 
     async unfinished({ session: caller }) {
       const own = (): string[] =>
-        work.sessions().flatMap((session) => (isSameParty(session, caller) ? unfinishedOf(fence, session.name) : []));
+        work.sessions().flatMap((session) => (isOwn(caller, session.name) ? unfinishedOf(fence, session.name) : []));
       await repositories.checkCommitted(own());
       return [...new Set(own())].sort();
     },

@@ -1,8 +1,9 @@
 import { shellWord } from '../common/text.js';
 import { patiently } from '../common/wait.js';
 import { isFile, isFolder } from '../linux/stat.js';
+import { isGuestName } from '../policy/traits.js';
 import type { Occupied } from '../saves/tree-file.js';
-import { isGuestName, standIn } from '../sessions/callers.js';
+import { standIn } from '../sessions/callers.js';
 import type { Session } from '../sessions/session.js';
 import type { Fence } from './fence.js';
 

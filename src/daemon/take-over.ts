@@ -1,7 +1,7 @@
 import { CONFIG_FILE } from '../control/protocol.js';
 import type { Interrupted } from '../ledger/open-saves.js';
+import { isGuestName } from '../policy/traits.js';
 import { tellOfLosses } from '../saves/losses.js';
-import { isGuestName } from '../sessions/callers.js';
 import type { StoredNotice } from '../sessions/notices.js';
 import type { StoredSession } from '../sessions/session.js';
 import type { Fence } from './fence.js';

@@ -1,6 +1,7 @@
 import type { Mark } from '../knowledge/facts.js';
+import { isOwn } from '../policy/commit-rights.js';
+import { isGuestName } from '../policy/traits.js';
 import { isDeclaredFor } from '../policy/write-rights.js';
-import { isGuestName } from '../sessions/callers.js';
 import type { Session } from '../sessions/session.js';
 import type { GitContext } from './context.js';
 import type { Repository } from './repository.js';
@@ -19,11 +20,6 @@ export function standingOf(
   if (author) return isGuestName(name) || (isInherited && session.lineage.includes(author)) ? 'if named' : 'others';
   const endedAt = context.files.knowledge.session(name)?.endedAt ?? 0;
   return session.lineage.some(({ start }) => start < endedAt) ? 'if named' : 'free';
-}
-
-/** For git, all guests are one party. */
-export function isOwn(session: Session, name: string): boolean {
-  return session.traits.hasOwnIndex ? name === session.name : isGuestName(name);
 }
 
 export const isHidden = (standing: Standing): boolean => standing === 'if named' || standing === 'others';

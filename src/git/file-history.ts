@@ -19,7 +19,11 @@ export function fileAt({ files, tree }: GitContext, path: string): KnownFile {
 
 export function keptBytes({ store }: GitContext, content: Content | undefined): Bytes | undefined {
   if (!content || !store.has(content)) return undefined;
-  return { size: content.size, read: (start, end) => store.read(content, start, end) };
+  return {
+    size: content.size,
+    read: (start, end) => store.read(content, start, end),
+    isGone: () => !store.has(content),
+  };
 }
 
 /** The last content that the path had, which a rename may have taken elsewhere. Throws `Wait` while it is being kept. */

@@ -1,5 +1,7 @@
 import type { Content } from '../common/content.js';
 import { parentPath, pathBelow } from '../common/paths.js';
+import { shellWord } from '../common/text.js';
+import type { Version } from '../knowledge/file-record.js';
 import { O_RDONLY, using } from '../linux/files.js';
 import { isFile, isFolder, isSymlink, type Stat } from '../linux/stat.js';
 import type { Effect } from '../overlay/mutation.js';
@@ -58,10 +60,11 @@ export class Snapshots {
     if (old && !staysIntact) this.keep(path, old);
     const restore = old ? () => store.has(old) && tree.put(path, old, stat) : this.ofEntry(path, staysIntact);
     const restoreMarks = work.snapshot(path);
+    const { tick } = files.find(path).current;
 
     return () => {
       const present = tree.stat(path);
-      if (present ? this.staysAsItIs(actor, path, present, old) : !stat) return;
+      if (present ? this.staysAsItIs(actor, path, present, old, tick) : !stat) return;
       this.context.overlay.saves.context.saves.get(path)?.finish();
       const before = this.contentAt(path, present);
       if (before) this.keep(path, before);
@@ -114,10 +117,23 @@ export class Snapshots {
   }
 
   /** Whether the file has not changed after all, or another session has changed it since. */
-  private staysAsItIs({ session }: Actor, path: string, present: Stat, old: Content | undefined): boolean {
-    const { lastAuthor = session.name, current } = this.context.files.find(path);
+  private staysAsItIs(
+    { session }: Actor,
+    path: string,
+    present: Stat,
+    old: Content | undefined,
+    since: number,
+  ): boolean {
+    const { lastAuthor = session.name, current, versions } = this.context.files.find(path);
     if (this.context.isBeingSaved(path)) return false;
-    if (lastAuthor !== session.name) return true;
+    if (lastAuthor !== session.name) {
+      const isOwnSince = ({ authors, tick }: Version): boolean => tick > since && authors.includes(session.name);
+      const reason = `the refused git command had changed it, and it is not put back, as ${lastAuthor} has changed it since`;
+      const next = `check the file; \`writefence history ${shellWord(path)}\` lists the version from before`;
+      if (versions.some(isOwnSince))
+        this.context.recorder.tell(session.name, { kind: 'alert', path, other: lastAuthor, reason, next });
+      return true;
+    }
     return old !== undefined && current.content?.blob === old.blob && present.mode === old.mode;
   }
 }

@@ -1,19 +1,15 @@
 import { createHash } from 'node:crypto';
-import { chown, copyFile, rename, rm, stat, utimes, writeFile } from 'node:fs/promises';
 import { isDeepStrictEqual } from 'node:util';
 import { sleep } from '../common/clock.js';
-import { codeOf } from '../common/errors.js';
-import { nativeName } from '../common/names.js';
 import { someOf } from '../common/text.js';
 import { AREAS_FOLDER } from '../policy/names.js';
 import type { GitContext } from './context.js';
+import { IndexFile, LOCK_PATIENCE_SECONDS } from './index-file.js';
 import { type Difference, type Repository, UNBORN } from './repository.js';
 import { restage } from './restaging.js';
 
 /** The party of all guests. Its index is the repository's own. */
 export const GUESTS = 'guests';
-/** `git status` holds an index's lock for a moment. One that stays longer is git's to complain about. */
-const LOCK_PATIENCE_SECONDS = 2;
 
 /** An index that has been made ahead of a commit with these differences, from the one with that stamp. */
 interface Anticipated {
@@ -44,6 +40,7 @@ export class StagingArea {
   lacksTimes = false;
   readonly folder: string;
   private readonly baseFile: string;
+  private readonly file: IndexFile;
   private anticipated: Promise<Anticipated | undefined> = Promise.resolve(undefined);
   private jobs = 0;
   private lastJob: Promise<unknown> = Promise.resolve();
@@ -56,6 +53,7 @@ export class StagingArea {
     this.folder = repository.path(`${AREAS_FOLDER}/${party}`);
     this.baseFile = `${this.folder}/base`;
     this.index = party === GUESTS ? repository.path('index') : `${this.folder}/index`;
+    this.file = new IndexFile(context, this.index);
   }
 
   /** The guests have one only while their index is behind. A named session has one as soon as it has an area. */
@@ -129,7 +127,7 @@ export class StagingArea {
     context.tree.makeFolder(this.folder);
     // Without an index nothing is checked out yet, as in a new worktree. Copying one keeps the files' known times.
     if (context.tree.stat(repository.path('index')))
-      await this.rewrite(repository.path('index'), async (index) => this.isCopied || this.resetTo(index, head));
+      await this.file.rewrite(repository.path('index'), async (index) => this.isCopied || this.resetTo(index, head));
     this.isCopied = false;
     this.base = head;
     this.lacksTimes = true;
@@ -147,10 +145,10 @@ export class StagingArea {
     };
     const install = async (): Promise<void> => {
       isInStep = await this.installAnticipated(base, head);
-      if (!isInStep) await this.rewrite(this.index, carry);
+      if (!isInStep) await this.file.rewrite(this.index, carry);
       this.lacksTimes = true;
     };
-    if (!isInStep) await this.locked(install);
+    if (!isInStep) await this.file.locked(install);
     if (isInStep) this.base = this.party === GUESTS && repository.headMoves === moves ? undefined : head;
   }
 
@@ -161,7 +159,7 @@ export class StagingArea {
       const stamp = repository.stamp(this.index);
       const [differences, own] = await Promise.all([index, this.index].map((each) => repository.diffIndex(each, head)));
       if (!differences?.length || own?.length) return undefined;
-      await this.rewrite(this.index, (copy) => repository.setEntries(copy, differences, 'new'), this.nextIndex);
+      await this.file.rewrite(this.index, (copy) => repository.setEntries(copy, differences, 'new'), this.nextIndex);
       return { stamp, base: head, differences };
     };
     if (context.tree.stat(this.index) && !this.isBehind)
@@ -177,10 +175,7 @@ export class StagingArea {
     const next = await this.anticipated;
     if (next?.base !== base || next.stamp !== repository.stamp(this.index)) return false;
     if (!isDeepStrictEqual(next.differences, await repository.diffCommits(base, head))) return false;
-    return rename(this.outside(this.nextIndex), this.outside(this.index)).then(
-      () => true,
-      () => false,
-    );
+    return this.file.replaceWith(this.nextIndex);
   }
 
   private async resetTo(index: string, commit: string): Promise<true> {
@@ -226,7 +221,7 @@ export class StagingArea {
 
   /** Puts entries of a new index that git is about to install back to the base's. */
   async unstage(lockFile: string, differences: readonly Difference[]): Promise<void> {
-    await this.rewrite(lockFile, (index) => this.repository.setEntries(index, differences, 'old'), lockFile);
+    await this.file.rewrite(lockFile, (index) => this.repository.setEntries(index, differences, 'old'), lockFile);
   }
 
   /** Writes a copy in which these files count as tracked too. */
@@ -235,14 +230,14 @@ export class StagingArea {
     // Any id will do, as nothing reads it.
     const entry = { oldMode: '', oldId: '', newMode: '100644', newId: repository.treeish(UNBORN) };
     const entries = paths.map((path) => ({ ...entry, path: repository.repositoryPath(path) }));
-    await this.rewrite(this.index, (index) => repository.setEntries(index, entries, 'new'), target);
+    await this.file.rewrite(this.index, (index) => repository.setEntries(index, entries, 'new'), target);
   }
 
   /** Gives the guests their first index. */
   checkOutHead(): Promise<void> {
     return this.inTurn(async () => {
       const head = await this.repository.head();
-      await this.locked(() => this.rewrite(this.index, (index) => this.resetTo(index, head)));
+      await this.file.locked(() => this.file.rewrite(this.index, (index) => this.resetTo(index, head)));
       [this.base, this.lacksTimes] = [undefined, true];
       await this.context.showOwnWrites();
     });
@@ -251,7 +246,7 @@ export class StagingArea {
   /** Takes over another area's index as it is. */
   adopt(other: StagingArea): Promise<unknown> {
     return this.inTurn(async () => {
-      if (await this.locked(() => this.rewrite(other.index, async () => {}))) this.base = undefined;
+      if (await this.file.locked(() => this.file.rewrite(other.index, async () => {}))) this.base = undefined;
     });
   }
 
@@ -267,45 +262,5 @@ export class StagingArea {
 
   private removeFolder(): void {
     this.context.tree.removeAll(this.folder);
-  }
-
-  private outside(path: string): string | Buffer {
-    return nativeName(this.context.tree.outsidePath(path));
-  }
-
-  /** Holds git's own lock on the index, so that a git underneath the mount is kept out too. Says whether it got it. */
-  private async locked(job: () => Promise<void>): Promise<boolean> {
-    const lock = this.outside(`${this.index}.lock`);
-    for (const deadline = this.context.clock.now() + LOCK_PATIENCE_SECONDS; ; await sleep(this.context.clock, 0.002)) {
-      try {
-        await writeFile(lock, '', { flag: 'wx' });
-        break;
-      } catch (error) {
-        if (codeOf(error) !== 'EEXIST') throw error;
-        if (this.context.clock.now() > deadline) return false;
-      }
-    }
-    await job().finally(() => rm(lock, { force: true }));
-    return true;
-  }
-
-  /**
-   * Edits a copy of an index and installs it. The copy keeps the source's time: git looks at the content of files that
-   * are as new as the index, and a git that cannot see the working tree must not vouch for them.
-   */
-  private async rewrite(source: string, edit: (copy: string) => Promise<unknown>, target = this.index): Promise<void> {
-    const copy = `${target}.${AREAS_FOLDER}`;
-    const original = await stat(this.outside(source)).catch(() => undefined);
-    await rm(this.outside(`${copy}.lock`), { force: true });
-    try {
-      if (original) await copyFile(this.outside(source), this.outside(copy));
-      await edit(copy);
-      if (original) await utimes(this.outside(copy), original.atime, original.mtimeMs / 1000 - 0.001);
-      if (original && process.geteuid?.() === 0) await chown(this.outside(copy), original.uid, original.gid);
-      await rename(this.outside(copy), this.outside(target));
-    } catch (error) {
-      await rm(this.outside(copy), { force: true });
-      throw error;
-    }
   }
 }

@@ -1,6 +1,7 @@
 import { someOf } from '../common/text.js';
 import { isFolder } from '../linux/stat.js';
-import { isOwn, ownMarks } from './belonging.js';
+import { isOwn } from '../policy/commit-rights.js';
+import { ownMarks } from './belonging.js';
 import { finishCommitted, finishCommittedLines } from './committed-work.js';
 import type { GitContext } from './context.js';
 import type { Difference, Repository } from './repository.js';

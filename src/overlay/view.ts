@@ -10,6 +10,8 @@ export const VIEW_BASE = 2 ** 42;
 export interface Bytes {
   readonly size: number;
   read(start?: number, end?: number): Buffer;
+  /** For a kept content, which a collection may remove. */
+  isGone?(): boolean;
 }
 
 export function bytesIn(content: Uint8Array): Bytes {

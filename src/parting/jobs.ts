@@ -49,7 +49,10 @@ class Parting {
     const file = load((job.versions.at(-1) as KeptVersion).source);
     if (!file || [file, job.base, ...texts].some((text) => isBinary(bufferOf(text)))) return undefined;
     const sheet = Sheet.of(job.versions);
-    return sheet && new Parting(job, sheet, file);
+    // Without the version before it, nothing tells which lines a held one changed.
+    const first = sheet?.versions[0]?.tick ?? 0;
+    const isWhole = !job.versions.some(({ tick, holders }) => tick <= first && holders.length > 0);
+    return sheet && isWhole ? new Parting(job, sheet, file) : undefined;
   }
 
   private readonly inKnownForm = (line: string): string =>

@@ -1,9 +1,10 @@
 import { shellWord } from '../common/text.js';
+import { isGuestName } from './traits.js';
 import type { Subject } from './write-rights.js';
 
-/** For git, all guests count as one party. */
-export function isSameParty(a: Subject, b: Subject): boolean {
-  return a.traits.hasOwnIndex || b.traits.hasOwnIndex ? a.name === b.name : true;
+/** For git, all guests are one party. */
+export function isOwn(session: Subject, name: string): boolean {
+  return session.traits.hasOwnIndex ? name === session.name : isGuestName(name);
 }
 
 export function releaseHint(holder: string, path: string): string {

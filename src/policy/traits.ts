@@ -33,3 +33,6 @@ export const NAMED: Traits = {
   savesWhatItReads: false,
   destroysNothing: false,
 };
+
+/** No named session may have such a name. */
+export const isGuestName = (name: string): boolean => /^guest-\d+$/.test(name);

@@ -5,7 +5,7 @@ import { ABSENT, type Version } from '../knowledge/file-record.js';
 import type { KnownFile } from '../knowledge/knowledge.js';
 import { basesOf, type View } from '../knowledge/view.js';
 import type { Refusal } from '../ledger/recorder.js';
-import { isSameParty } from '../policy/commit-rights.js';
+import { isOwn } from '../policy/commit-rights.js';
 import { MIB } from '../policy/settings.js';
 import type { Actor } from '../sessions/callers.js';
 import type { Session } from '../sessions/session.js';
@@ -161,7 +161,7 @@ export class Review {
   private holders(): Session[] {
     const { context, session, path } = this;
     const others = othersWorkIn(context, session, path).map((mark) => mark.session);
-    return others.length === 0 || context.isIgnored(path) ? [] : others.filter((other) => !isSameParty(other, session));
+    return others.length === 0 || context.isIgnored(path) ? [] : others.filter((other) => !isOwn(session, other.name));
   }
 
   private brief({ memory, isCertain }: Origin): { evidence: Evidence; versions: Version[] } {

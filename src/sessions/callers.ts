@@ -15,8 +15,6 @@ const GUEST_SWEEP_AT = 256;
 
 const leaderOf = (guest: string): number => Number(/^guest-(\d+)$/.exec(guest)?.[1]);
 
-export const isGuestName = (name: string): boolean => !Number.isNaN(leaderOf(name));
-
 export class CallingProcess {
   lastSeen: number;
   name = '';

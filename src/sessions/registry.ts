@@ -5,6 +5,7 @@ import type { ProcessTable, ProcessWatch } from '../linux/process-table.js';
 import { UNSTAMPED } from '../linux/stamp.js';
 import { PatternSet } from '../policy/patterns.js';
 import type { Settings } from '../policy/settings.js';
+import { isGuestName } from '../policy/traits.js';
 import { Session, type StoredSession } from './session.js';
 import { saveSessions } from './session-file.js';
 
@@ -180,7 +181,7 @@ function checkName(name: string): void {
   if (name === '' || name.length > MAX_NAME_LENGTH || /\p{Cc}|\p{Cs}/u.test(name)) {
     throw usageError(`a session's name has 1 to ${MAX_NAME_LENGTH} characters, and no control characters`);
   }
-  if (/^guest-\d+$|^\(.*\)$/.test(name)) throw usageError(`the name ${name} is reserved`);
+  if (isGuestName(name) || /^\(.*\)$/.test(name)) throw usageError(`the name ${name} is reserved`);
 }
 
 function applySpec(session: Session, spec: SessionSpec, { config }: Settings): void {

@@ -174,6 +174,17 @@ describe.each(GITS)('git acts on the caller’s own work, with %s', (git) => {
     expect([inTree('common'), inTree()]).toEqual(['B', 'B A']);
   });
 
+  test('a view does without a kept version that has been purged', async () => {
+    const { tree, a, b } = await pair();
+    succeeded(await b.sh('sed -i s/^5$/B/ n'));
+    succeeded(await a.sh('git add -A'));
+    succeeded(await tree.cli('gc', '--purge', 'n'));
+    expect(await output(a, 'git read-tree HEAD; echo A >> a/f; git add -A; git diff --cached --name-only')).toBe(
+      'a/f\n',
+    );
+    expect((await a.sh('sed -i s/^1$/A/ n; git commit -qam A')).code).not.toBe(0);
+  });
+
   test('what another’s uncommitted rules ignore is not staged', async () => {
     const { a, b } = await pair();
     succeeded(

@@ -1,5 +1,5 @@
+import { isOwn } from '../../policy/commit-rights.js';
 import type { Session } from '../../sessions/session.js';
-import { isOwn } from '../belonging.js';
 import type { GitContext } from '../context.js';
 import type { Repository } from '../repository.js';
 import { branchNameOf, type Move } from './moves.js';

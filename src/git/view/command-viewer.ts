@@ -145,7 +145,7 @@ export class CommandViewer implements Viewer {
     const { subcommand, lane } = viewing.command;
     for (const [path, { others }] of viewing.transaction?.failed ? [] : removed) {
       const reason = `git ${subcommand} did not delete it, as it holds ${whoseWork(others)}`;
-      if (context.tree.stat(path)) context.recorder.tell(name, { kind: 'alert', path, reason });
+      if (others.length > 0 && context.tree.stat(path)) context.recorder.tell(name, { kind: 'alert', path, reason });
       view.outdated.add(path);
     }
     if (lane !== 'main' || viewing.transaction?.failed) return;

@@ -1,9 +1,10 @@
 import { childPath, parentPath } from '../../common/paths.js';
 import { isFile, isFolder, isSymlink, S_IFDIR, S_IFREG } from '../../linux/stat.js';
 import { areEqual, type Bytes, bytesIn, NO_BYTES, ViewNode } from '../../overlay/view.js';
+import { isOwn } from '../../policy/commit-rights.js';
 import { isInGitFolder } from '../../policy/names.js';
 import type { Session } from '../../sessions/session.js';
-import { hiddenMarks, isOwn, mayCommitPath, ownMarks } from '../belonging.js';
+import { hiddenMarks, mayCommitPath, ownMarks } from '../belonging.js';
 import { finishCommitted } from '../committed-work.js';
 import type { GitContext } from '../context.js';
 import { fileAt, keepLast } from '../file-history.js';
@@ -70,6 +71,7 @@ export class OwnView {
       await Promise.all([...context.overlay.saves.context.saves.values()].map(({ judging }) => judging));
       // No change may come between these steps: from here on, another's keeps what it replaces.
       const [earlier, hidden] = [this.entries, this.hiddenPaths()];
+      for (const [path, { node }] of earlier) if (node?.bytes.isGone?.()) earlier.delete(path);
       this.entries = new Map();
       this.folders.clear();
       this.outdated.clear();

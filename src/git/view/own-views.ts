@@ -5,10 +5,11 @@ import { ExitWatch, linkOf, variableOf } from '../../linux/processes.js';
 import { isFolder } from '../../linux/stat.js';
 import type { Effect } from '../../overlay/mutation.js';
 import type { Bytes, Viewer, Views } from '../../overlay/view.js';
+import { isOwn } from '../../policy/commit-rights.js';
 import { AREAS_FOLDER, isInGitFolder } from '../../policy/names.js';
-import { isGuestName } from '../../sessions/callers.js';
+import { isGuestName } from '../../policy/traits.js';
 import type { Session } from '../../sessions/session.js';
-import { hasWriteSet, hiddenMarks, isOwn, mayCommitPath, namesOf, ownMarks, standingOf } from '../belonging.js';
+import { hasWriteSet, hiddenMarks, mayCommitPath, namesOf, ownMarks, standingOf } from '../belonging.js';
 import { namedPaths, readsTree, stages, worksAroundOthers } from '../command-line.js';
 import { finishCommitted } from '../committed-work.js';
 import type { GitContext } from '../context.js';
@@ -125,7 +126,7 @@ export class OwnViews implements Views {
   /** The session's own version of a file that others have changed too, as its git was last given it. */
   lastShown(repository: Repository, { name }: Session, path: string): Bytes | undefined {
     const entry = this.byRepository.get(repository)?.get(partyOf(name))?.entries.get(path);
-    return entry?.isParted ? entry.node?.bytes : undefined;
+    return entry?.isParted && !entry.node?.bytes.isGone?.() ? entry.node?.bytes : undefined;
   }
 
   /** Drops the views of the sessions that have ended. */
