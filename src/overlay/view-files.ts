@@ -1,5 +1,7 @@
+import { atMost } from '../common/clock.js';
 import { encodeName } from '../common/names.js';
 import { childPath } from '../common/paths.js';
+import { Memo, Signal } from '../common/wait.js';
 import { type Args, type Call, type Handlers, OpenFlag } from '../fuse/operations.js';
 import type { Entry, HandleId, NodeId } from '../fuse/wire.js';
 import { O_ACCMODE, O_RDONLY, O_TRUNC } from '../linux/files.js';
@@ -13,6 +15,8 @@ import { bytesIn, NO_BYTES, VIEW_BASE, type Viewer, ViewNode } from './view.js';
 interface Draft {
   readonly actor: Actor;
   readonly viewer: Viewer;
+  readonly path: string;
+  readonly closed: Signal;
   readonly chunks: Buffer[];
   size: number;
 }
@@ -21,6 +25,9 @@ type Named = Pick<Handlers, 'lookup' | 'unlink' | 'create' | 'symlink'>;
 type Diverted = Named & Pick<Handlers, 'getattr' | 'open' | 'mkdir' | 'rmdir' | 'rename'>;
 
 const NO_ENTRY: Entry = { node: 0 as NodeId, stat: undefined, nameValidFor: 0, validFor: 0 };
+
+const DRAFT_SECONDS = 0.25;
+const DRAFTED = new Memo<{ value: unknown }>();
 
 const failWith = (errno: number) => (): never => {
   throw new SystemError(errno);
@@ -97,7 +104,10 @@ export class ViewFiles {
       node.bytes = bytesIn(node.bytes.read());
       draft.viewer.written(draft.actor, node, call);
     },
-    release: (_, { handle }) => void this.drafts.delete(handle),
+    release: (_, { handle }) => {
+      this.drafts.get(handle)?.closed.fire();
+      this.drafts.delete(handle);
+    },
     fsync: () => {},
     access: () => {},
     getxattr: failWith(Errno.ENODATA),
@@ -114,7 +124,9 @@ export class ViewFiles {
     return {
       lookup: (call, args) => {
         const path = this.pathOf(call, args.name);
-        const found = this.viewerAt(call, path)?.find(path, call);
+        const viewer = this.viewerAt(call, path);
+        if (!viewer) this.awaitDraft(call, path);
+        const found = viewer?.find(path, call);
         if (found instanceof ViewNode) return this.entry(found);
         return found === 'absent' ? NO_ENTRY : real.lookup(call, args);
       },
@@ -134,6 +146,15 @@ export class ViewFiles {
     };
   }
 
+  /** A file watcher hears of git's writes before they reach the tree, and will hear nothing more. Throws `Wait`. */
+  private awaitDraft(call: Call, path: string): void {
+    const { clock, callers } = this.overlay;
+    for (const draft of this.drafts.values()) {
+      if (draft.path !== path || callers.processOf(call.tid).isDaemons) continue;
+      call.once(DRAFTED, () => atMost(clock, DRAFT_SECONDS, draft.closed.next()));
+    }
+  }
+
   private goingOn(call: Call, creating?: string): Call {
     const { views } = this.overlay;
     if (views.areActive) views.viewerOf(call.tid)?.goesOn(call, creating && this.pathOf(call, creating));
@@ -148,7 +169,7 @@ export class ViewFiles {
   private create(call: Call, { name, mode, umask }: Args<'create'>): ReturnType<Handlers['create']> {
     const { node, actor, viewer } = this.add(call, name, S_IFREG | (mode & ~umask), NO_BYTES);
     const handle = ++this.lastHandle as HandleId;
-    this.drafts.set(handle, { actor, viewer, chunks: [], size: 0 });
+    this.drafts.set(handle, { actor, viewer, path: node.path, closed: new Signal(), chunks: [], size: 0 });
     return { entry: this.entry(node), opened: { handle, flags: OpenFlag.directIo } };
   }
 

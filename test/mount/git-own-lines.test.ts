@@ -174,6 +174,23 @@ describe.each(GITS)('git acts on the caller’s own work, with %s', (git) => {
     expect([inTree('common'), inTree()]).toEqual(['B', 'B A']);
   });
 
+  test('a file watcher that looks at each event sees what git has written last', async () => {
+    const { tree, a, b } = await pair();
+    succeeded(await b.sh('sed -i s/^5$/B/ n'));
+    const watcher = `let last; const look = () => { try { last = fs.readFileSync('n', 'utf8') } catch {} };
+      fs.watch('.', (_, name) => { if (name === 'n') look(); else if (name === 'done') { console.log(last); process.exit() } });
+      fs.writeFileSync('../paused', '')`;
+    for (const [script, seen] of [
+      ['sed -i s/^1$/A/ n; git stash -q', 'B'],
+      ['git stash pop -q', 'A B'],
+    ]) {
+      const watching = a.sh(`rm -f done; node -e "${watcher}"`);
+      await paused(tree);
+      succeeded(await a.sh(`${script}; rm ../paused; touch done`));
+      expect(wordsIn((await watching).stdout)).toBe(seen);
+    }
+  });
+
   test('a view does without a kept version that has been purged', async () => {
     const { tree, a, b } = await pair();
     succeeded(await b.sh('sed -i s/^5$/B/ n'));
