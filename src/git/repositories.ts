@@ -62,5 +62,6 @@ export class Repositories {
         other.allAreas().filter((each) => each !== area),
       );
     }
+    await this.context.showOwnWrites();
   }
 }

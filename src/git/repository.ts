@@ -47,8 +47,11 @@ export interface Stored {
 }
 
 export const SUBMODULE = '160000';
-/** With more paths than this, listing the whole commit is simpler than naming them. */
 const MAX_NAMED_PATHS = 200;
+
+/** The paths as arguments of a listing, or none where listing all is simpler. */
+export const nameable = (paths: readonly string[]): readonly string[] =>
+  paths.length <= MAX_NAMED_PATHS && paths.every((path) => path.isWellFormed()) ? paths : [];
 
 export const newSideOf = ({ newMode: mode, newId: id }: Difference): Stored | undefined =>
   Number(mode) > 0 ? { mode, id } : undefined;
@@ -204,8 +207,9 @@ export class Repository {
     const { files } = this.listed;
     const unknown = new Set(paths.filter((path) => !files.has(path)));
     if (unknown.size === 0 || commit === UNBORN) return files;
-    const named = unknown.size <= MAX_NAMED_PATHS && [...unknown].every((path) => path.isWellFormed()) ? unknown : [];
-    const lines = splitNul(await this.git(['ls-tree', '-r', '-z', '--full-tree', commit, '--', ...named]));
+    const lines = splitNul(
+      await this.git(['ls-tree', '-r', '-z', '--full-tree', commit, '--', ...nameable([...unknown])]),
+    );
     for (const path of unknown) files.set(path, undefined);
     for (const line of lines) {
       const [path, [mode = '', , id = '']] = [line.slice(line.indexOf('\t') + 1), line.split(/[ \t]/, 3)];

@@ -1,11 +1,12 @@
 import { createHash } from 'node:crypto';
 import { isDeepStrictEqual } from 'node:util';
 import { sleep } from '../common/clock.js';
+import { decodeName } from '../common/names.js';
 import { someOf } from '../common/text.js';
 import { AREAS_FOLDER } from '../policy/names.js';
 import type { GitContext } from './context.js';
 import { IndexFile, LOCK_PATIENCE_SECONDS } from './index-file.js';
-import { type Difference, type Repository, UNBORN } from './repository.js';
+import { type Difference, nameable, type Repository, UNBORN } from './repository.js';
 import { restage } from './restaging.js';
 
 /** The party of all guests. Its index is the repository's own. */
@@ -203,6 +204,8 @@ export class StagingArea {
       if (differs && !both) lost.push(own);
     }
     await repository.setEntries(index, entries, 'new');
+    // The kernel may remember that the new blobs were not there.
+    await context.showOwnWrites();
     this.tellOfUnstaged(lost);
     return true;
   }
@@ -222,6 +225,30 @@ export class StagingArea {
   /** Puts entries of a new index that git is about to install back to the base's. */
   async unstage(lockFile: string, differences: readonly Difference[]): Promise<void> {
     await this.file.rewrite(lockFile, (index) => this.repository.setEntries(index, differences, 'old'), lockFile);
+  }
+
+  /**
+   * git takes a file for changed, unread, if the index knows another size, as it may where line ends or a filter give
+   * one blob several forms. This has it look at these files, which have these sizes in its view.
+   */
+  forgetOtherSizes(sizes: ReadonlyMap<string, number>): Promise<void> {
+    const { repository } = this;
+    return this.inTurn(async () => {
+      const listing = await repository.git(
+        ['ls-files', '-z', '--stage', '--debug', '--', ...nameable([...sizes.keys()])],
+        { index: this.index },
+      );
+      const entries = [
+        ...decodeName(listing).matchAll(/(\d+) (\w+) 0\t([^\0]+)\0.*?size: (\d+)\tflags: (\w+)\n/gs),
+      ].flatMap(([, newMode = '', newId = '', path = '', size, flags]) => {
+        const differs = sizes.has(path) && Number(size) > 0 && Number(size) !== sizes.get(path);
+        return differs && flags === '0' ? [{ path, oldMode: '', oldId: '', newMode, newId }] : [];
+      });
+      if (entries.length > 0)
+        await this.file.locked(() =>
+          this.file.rewrite(this.index, (copy) => repository.setEntries(copy, entries, 'new')),
+        );
+    });
   }
 
   /** Writes a copy in which these files count as tracked too. */

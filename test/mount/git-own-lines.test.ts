@@ -191,6 +191,18 @@ describe.each(GITS)('git acts on the caller’s own work, with %s', (git) => {
     }
   });
 
+  test('a file that a filter shortens is unchanged in the view, whichever form the index knows', async () => {
+    const { a, b, inTree } = await pair(
+      `git config filter.strip.clean 'sed /^output/d'; echo 'n filter=strip' > .git/info/attributes; echo output >> n; git add n`,
+    );
+    succeeded(await a.sh('git add -A'));
+    succeeded(await b.sh('sed -i s/^5$/B/ n'));
+    expect(await output(a, 'echo A >> a/f; git commit -qam A; git rebase -qf HEAD~ && git stash')).toContain(
+      'No local changes',
+    );
+    expect(inTree()).toBe('B output');
+  });
+
   test('a view does without a kept version that has been purged', async () => {
     const { tree, a, b } = await pair();
     succeeded(await b.sh('sed -i s/^5$/B/ n'));

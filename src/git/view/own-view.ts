@@ -99,6 +99,16 @@ export class OwnView {
     });
   }
 
+  /** Of the files that are just as the index has them, by their paths in the repository's terms. */
+  sizesOfStored(): Map<string, number> {
+    const { entries, repository } = this;
+    return new Map(
+      [...entries].flatMap(([path, { id, node }]) =>
+        id && node ? [[repository.repositoryPath(path), node.bytes.size]] : [],
+      ),
+    );
+  }
+
   isUpdating(path: string): boolean {
     return this.updating.has(path);
   }

@@ -80,6 +80,8 @@ export class OwnViews implements Views {
     if (isFirst || !isHooked || seeksStrays || view.head !== (await repository.head()))
       await view.renew(named, seeksStrays);
     await this.shieldFromClean(process, view);
+    const sizes = command.changesTree ? view.sizesOfStored() : undefined;
+    if (sizes?.size && process.area && !process.area.isLocked) await process.area.forgetOtherSizes(sizes);
     process.viewer = viewer;
     return undefined;
   }
