@@ -118,14 +118,13 @@ export class GitFolders {
       isAreasFolder(childPath(path, AREAS_FOLDER), (each) => !!tree.stat(each))
     )
       tree.removeAll(childPath(path, AREAS_FOLDER));
-    const process = this.processes.of(actor);
-    if (
-      process?.area &&
-      effects.at(-1)?.kind === 'create' &&
-      isOperationMark(process.shared, to) &&
-      !process.shared.repository.isInOperation
-    )
-      process.shared.noteOperation(process.area, process.transaction);
+    const merging = effects.at(-1)?.kind === 'create' ? this.idleWithMark(to) : undefined;
+    // A library merges in its session's index too. A copy's merge is in the index that is copied with it.
+    if (merging && !isCopier(actor.program)) {
+      const process = this.processes.of(actor);
+      const area = (process?.shared === merging && process.area) || merging.areaFor(actor.session);
+      merging.noteOperation(area.base === undefined ? undefined : area, process?.transaction);
+    }
     const mover = mayBeRef(to) ? this.moverOf(actor, to) : undefined;
     if (!mover) return;
     const { repository } = mover.shared;
@@ -136,13 +135,7 @@ export class GitFolders {
   applied(actor: Actor, mutation: Mutation): Promise<void> | undefined {
     const { op, path, to = path, effects } = mutation;
     const process = this.processes.of(actor);
-    if (
-      process?.area &&
-      effects[0]?.kind === 'remove' &&
-      isOperationMark(process.shared, path) &&
-      !process.shared.repository.isInOperation
-    )
-      process.shared.noteOperation(undefined, process.transaction);
+    if (effects[0]?.kind === 'remove') this.idleWithMark(path)?.noteOperation(undefined, process?.transaction);
     process?.shared.stashes.applied(process, mutation);
     if (to.endsWith('/index')) return this.indexChanged(actor, to, op);
     const mover = op !== 'write' && mayBeRef(to) ? this.moverOf(actor, to) : undefined;
@@ -215,6 +208,12 @@ export class GitFolders {
     return owner && { actor, shared: owner, process: process && { ...process, turn: undefined, area: undefined } };
   }
 
+  /** The repository in which this path would mark a merge or rebase, if none is under way there. */
+  private idleWithMark(path: string): SharedRepository | undefined {
+    const shared = OPERATION_MARKS.includes(baseName(path)) ? this.sharedAt(parentPath(path)) : undefined;
+    return shared?.repository.isInOperation ? undefined : shared;
+  }
+
   private sharedAt(gitDir: string): SharedRepository | undefined {
     const repository = this.repositories.discovery.ofGitDir(gitDir);
     const shared = repository && this.repositories.share(repository);
@@ -226,8 +225,4 @@ function isOperationState({ layout: { gitDir } }: Repository, path: string): boo
   const state =
     /^(?:MERGE_\w+|(?:CHERRY_PICK|REVERT|REBASE)_HEAD|AUTO_MERGE|SQUASH_MSG|(?:sequencer|rebase-\w+)\/.+)$/s;
   return isWithin(path, gitDir) && state.test(pathBelow(gitDir, path));
-}
-
-function isOperationMark({ repository }: SharedRepository, path: string): boolean {
-  return OPERATION_MARKS.includes(baseName(path)) && parentPath(path) === repository.layout.gitDir;
 }

@@ -91,6 +91,23 @@ describe.each(GITS)('%s', (git) => {
     expect(await output(tree, `${LOG}; git status --porcelain`)).toBe('lib B lib numbers start\nM  a/g\n M n\n');
   });
 
+  test('a merge that libgit2 begins is its session’s to conclude', async () => {
+    const { tree, a, b } = await pair('git switch -qc side; echo S >> a/f; git commit -qam side; git switch -q main', [
+      '--write',
+      'a',
+    ]);
+    succeeded(await a.sh('echo A >> a/g; git commit -qam A'));
+    succeeded(await a.sh(libgit2("r.merge(r.revparse_single('side').id)")));
+    expect((await b.sh('echo B >> b/f; git commit -am B')).code).not.toBe(0);
+    expect(await output(a, 'git commit -qm merged; git diff --name-only HEAD^ HEAD; git status --porcelain')).toBe(
+      'a/f\n M b/f\n',
+    );
+    expect(await output(b, 'git commit -qam B; git status --porcelain; git rev-list --merges --count HEAD')).toBe(
+      '1\n',
+    );
+    expect(await output(tree, 'git status --porcelain')).toBe('');
+  });
+
   test('libgit2 does not reset another’s work', async () => {
     const { tree, a, b } = await pair();
     succeeded(await b.sh('sed -i s/1/B/ common'));
