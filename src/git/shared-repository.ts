@@ -134,7 +134,13 @@ export class SharedRepository {
   }
 
   async bringInStep(area: StagingArea, holdsLock: boolean): Promise<void> {
-    if (await this.mayUpdate(area)) await area.update(holdsLock);
+    if (await this.mayUpdate(area)) await this.update(area, holdsLock);
+  }
+
+  private update(area: StagingArea, holdsLock = false): Promise<void> {
+    // A new index is a copy of the guests'.
+    if (area.base === undefined) for (const path of this.area(GUESTS).rewritten) area.rewritten.add(path);
+    return area.update(holdsLock);
   }
 
   /** Readies it for a command that writes, whose turn has come. */
@@ -154,7 +160,7 @@ export class SharedRepository {
     try {
       await area.whenFree(queued);
       if (await this.mayUpdate(area, turn)) {
-        await area.update();
+        await this.update(area);
         if (command.changesTree && (queued || area.lacksTimes)) await area.refresh();
       }
     } catch (error) {
@@ -224,8 +230,7 @@ export class SharedRepository {
   }
 
   endTurn(turn: Turn): Promise<unknown> {
-    // What git writes into a view has the view's times in the index.
-    if (turn.changed.size > 0) turn.area.lacksTimes = true;
+    if (turn.changed.size > 0) this.noteRewritten(turn);
     const settle = (): Promise<void> =>
       settleWork(this.context, this.repository, turn).finally(() => this.turns.delete(turn));
     const settled = this.afterwards('finishing a git command', settle);
@@ -234,6 +239,13 @@ export class SharedRepository {
       for (const { index } of [turn.area, this.area(GUESTS)])
         this.repository.diffIndex(index, turn.head).catch(() => {});
     return settled;
+  }
+
+  private noteRewritten({ area, changed }: Turn): void {
+    // What git writes into a view has the view's times in the index.
+    area.lacksTimes = true;
+    const paths = [...changed].filter((path) => this.repository.holds(path));
+    for (const other of this.allAreas()) if (other !== area) for (const path of paths) other.rewritten.add(path);
   }
 
   async settled(): Promise<void> {

@@ -3,6 +3,7 @@ import { isDeepStrictEqual } from 'node:util';
 import { sleep } from '../common/clock.js';
 import { decodeName } from '../common/names.js';
 import { someOf } from '../common/text.js';
+import { inSlices } from '../overlay/walk.js';
 import { AREAS_FOLDER } from '../policy/names.js';
 import type { GitContext } from './context.js';
 import { IndexFile, LOCK_PATIENCE_SECONDS } from './index-file.js';
@@ -39,6 +40,8 @@ export class StagingArea {
   isCopied = false;
   /** Set while it has entries whose files' times it does not know. */
   lacksTimes = false;
+  /** The files that other parties' git has written, whose sizes it may have wrong. */
+  readonly rewritten = new Set<string>();
   readonly folder: string;
   private readonly baseFile: string;
   private readonly file: IndexFile;
@@ -102,6 +105,7 @@ export class StagingArea {
       const { base, party } = this;
       if (base === undefined && party !== GUESTS) await this.create();
       else if (base !== undefined) await this.catchUp(base, holdsLock);
+      if (this.rewritten.size > 0 && !holdsLock && !this.isLocked) await this.learnOfRewritten();
     });
   }
 
@@ -227,28 +231,39 @@ export class StagingArea {
     await this.file.rewrite(lockFile, (index) => this.repository.setEntries(index, differences, 'old'), lockFile);
   }
 
+  /** Call before git meets these files with these sizes in its view. */
+  expectSizes(sizes: ReadonlyMap<string, number>): Promise<void> {
+    return this.inTurn(() => this.forgetOtherSizes(sizes));
+  }
+
   /**
    * git takes a file for changed, unread, if the index knows another size, as it may where line ends or a filter give
-   * one blob several forms. This has it look at these files, which have these sizes in its view.
+   * one blob several forms. This has it look at such files.
    */
-  forgetOtherSizes(sizes: ReadonlyMap<string, number>): Promise<void> {
-    const { repository } = this;
-    return this.inTurn(async () => {
-      const listing = await repository.git(
-        ['ls-files', '-z', '--stage', '--debug', '--', ...nameable([...sizes.keys()])],
-        { index: this.index },
-      );
-      const entries = [
-        ...decodeName(listing).matchAll(/(\d+) (\w+) 0\t([^\0]+)\0.*?size: (\d+)\tflags: (\w+)\n/gs),
-      ].flatMap(([, newMode = '', newId = '', path = '', size, flags]) => {
+  private async forgetOtherSizes(sizes: ReadonlyMap<string, number>): Promise<void> {
+    const { repository, index, file } = this;
+    const args = ['ls-files', '-z', '--stage', '--debug', '--', ...nameable([...sizes.keys()])];
+    const listing = decodeName(await repository.git(args, { index }));
+    const entries = [...listing.matchAll(/(\d+) (\w+) 0\t([^\0]+)\0.*?size: (\d+)\tflags: (\w+)\n/gs)].flatMap(
+      ([, newMode = '', newId = '', path = '', size, flags]) => {
         const differs = sizes.has(path) && Number(size) > 0 && Number(size) !== sizes.get(path);
         return differs && flags === '0' ? [{ path, oldMode: '', oldId: '', newMode, newId }] : [];
-      });
-      if (entries.length > 0)
-        await this.file.locked(() =>
-          this.file.rewrite(this.index, (copy) => repository.setEntries(copy, entries, 'new')),
-        );
+      },
+    );
+    if (entries.length === 0) return;
+    await file.locked(() => file.rewrite(index, (copy) => repository.setEntries(copy, entries, 'new')));
+    this.lacksTimes = true;
+  }
+
+  private async learnOfRewritten(): Promise<void> {
+    const { context, repository, rewritten } = this;
+    const [paths, sizes] = [[...rewritten], new Map<string, number>()];
+    rewritten.clear();
+    await inSlices(paths, (path) => {
+      const stat = context.tree.stat(path);
+      if (stat) sizes.set(repository.repositoryPath(path), stat.size);
     });
+    if (sizes.size > 0 && context.tree.stat(this.index)) await this.forgetOtherSizes(sizes);
   }
 
   /** Writes a copy in which these files count as tracked too. */

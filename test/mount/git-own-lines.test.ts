@@ -203,6 +203,15 @@ describe.each(GITS)('git acts on the caller’s own work, with %s', (git) => {
     expect(inTree()).toBe('B output');
   });
 
+  test('a file that another’s git has written with other line ends is unchanged for everyone', async () => {
+    const { tree, a, b } = await pair('git config core.autocrlf true; git config core.safecrlf false');
+    succeeded(await a.sh('git commit -q --allow-empty -m A; git status'));
+    succeeded(await b.sh('echo B >> n; git checkout -q n'));
+    expect(tree.read('n')).toContain('\r\n');
+    for (const party of [a, await tree.agent('C'), tree])
+      expect(await output(party, 'git status --porcelain')).toBe('');
+  });
+
   test('a view does without a kept version that has been purged', async () => {
     const { tree, a, b } = await pair();
     succeeded(await b.sh('sed -i s/^5$/B/ n'));

@@ -81,7 +81,7 @@ export class OwnViews implements Views {
       await view.renew(named, seeksStrays);
     await this.shieldFromClean(process, view);
     const sizes = command.changesTree ? view.sizesOfStored() : undefined;
-    if (sizes?.size && process.area && !process.area.isLocked) await process.area.forgetOtherSizes(sizes);
+    if (sizes?.size && process.area && !process.area.isLocked) await process.area.expectSizes(sizes);
     process.viewer = viewer;
     return undefined;
   }
