@@ -176,7 +176,10 @@ export class GitFolders {
     const shared = session.traits.hasOwnIndex ? this.repositories.ofGitFile(path) : undefined;
     if (!shared?.isGuarded) return undefined;
     const [area, guests] = [shared.areaFor(session), shared.area(GUESTS)];
-    if (path === guests.index && op === 'write') area.isCopied = area.base === undefined;
+    if (path === guests.index && (op === 'write' || op === 'rename') && area.base === undefined) {
+      area.isCopied = true;
+      guests.base = undefined;
+    }
     if (path === guests.index && op === 'unlink') this.context.tree.remove(area.index);
     const installs = path === area.index && area !== guests && (op === 'rename' || op === 'link');
     return installs ? shared.installedIndex() : undefined;

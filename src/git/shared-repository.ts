@@ -184,8 +184,8 @@ export class SharedRepository {
     const before = repository.headInFiles() ?? turn?.head ?? UNBORN;
     const leaveGuestsBehind = (): void => {
       repository.headMoves++;
-      // The note that the guests are behind must outlive a crash.
-      if (area !== guests) guests.base ??= repository.headInFiles() ?? turn?.head ?? UNBORN;
+      // The note that the guests are behind must outlive a crash. A copied index goes with the copied HEAD.
+      if (area !== guests && !area.isCopied) guests.base ??= repository.headInFiles() ?? turn?.head ?? UNBORN;
     };
     // Whoever moves HEAD keeps its own index in step, unless that was behind already.
     const isInStep = turn !== undefined || area.base === before;

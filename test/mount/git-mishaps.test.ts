@@ -2,6 +2,9 @@ import { describe, expect, test } from 'vitest';
 import { configured, FILES_OF_HEAD, GITS, hook, output, PAUSE, paused, repository, resume } from '../support/gits.js';
 import { eventually, exec, succeeded } from '../support/tree.js';
 
+/** A newer git leaves a process behind after a commit, which takes a lock in the git folder. */
+const NO_MAINTENANCE = 'git config --global maintenance.auto false';
+
 describe.each(GITS)('%s', (git) => {
   test('a command that waits for a person is overtaken, and takes no commit back', async () => {
     const tree = await repository(git, configured({ limits: { gitWaitSeconds: 0.2 } }));
@@ -94,7 +97,7 @@ describe.each(GITS)('%s', (git) => {
   });
 
   test('the guests’ index has followed a commit when that returns, and the git folder then stays as it is', async () => {
-    const tree = await repository(git);
+    const tree = await repository(git, NO_MAINTENANCE);
     const a = await tree.agent('A');
     const listing = 'find .git .git/writefence -printf "%p %i %T@\\n" | sort';
     const before = await output(a, `echo A >> a/f; git commit -qam A; ${listing}`);
@@ -105,8 +108,30 @@ describe.each(GITS)('%s', (git) => {
     expect(await output(tree, 'git status --porcelain')).toBe('');
   });
 
+  test.each(['cp -a', 'rsync -a'])('`%s` copies a repository whole, in whatever order', async (copy) => {
+    const tree = await repository(git, NO_MAINTENANCE);
+    const a = await tree.agent('A', '--write', 'a');
+    const commit = (text) => `echo ${text} > f; git add f; git commit -qm ${text}`;
+    succeeded(await tree.sh(`git init -q ../r; cd ../r; ${commit(1)}; git gc -q; ${commit(2)}; echo 3 > f; git add f`));
+    const orders = [
+      'refs index packed-refs objects',
+      'index packed-refs refs objects',
+      'index objects refs packed-refs',
+    ];
+    for (const [index, order] of [...orders, 'objects packed-refs refs index'].entries()) {
+      const target = `a/copy${index}`;
+      const script = `set -e; mkdir -p ${target}/.git/objects ${target}/.git/refs; cp ../r/f ${target}
+        for name in HEAD config ${order}; do ${copy} ../r/.git/$name ${target}/.git/; done`;
+      succeeded(await a.sh(script));
+      for (const party of [a, tree])
+        expect(await output(party, `cd ${target}; git status --porcelain; git log --format=%s`), order).toBe(
+          'M  f\n2\n1\n',
+        );
+    }
+  });
+
   test('a nested repository can be copied, and removed just after a commit in it', async () => {
-    const tree = await repository(git);
+    const tree = await repository(git, NO_MAINTENANCE);
     const a = await tree.agent('A', '--write', 'a');
     const round = `git init -q a/r; (cd a/r; echo 1 > f; git add f; git commit -qm 1; echo 2 > f; git add f); cp -a a/r a/copy
       test "$(git -C a/copy status --porcelain)" = 'M  f'; diff -r a/r a/copy -x index; git -C a/r commit -qm 2; rm -r a/r a/copy`;

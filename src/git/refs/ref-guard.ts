@@ -58,13 +58,13 @@ export class RefGuard {
     if (repository.usesReftable) return void this.admitToReftable(mover, mutation, attempt);
     const moves = movesOf(repository, mutation);
     if (movesHead(repository, mutation)) this.admitHeadMove(mover, this.repoints(mover, mutation));
-    if (moves.length > 0) this.judge(mover, attempt, () => this.check(mover, moves));
+    if (moves.length > 0) this.judge(mover, attempt, () => this.checkAny(mover, moves));
   }
 
   /** For a program that writes a ref in place. */
   admitMove(mover: Mover, move: Move, attempt: Attempt): void {
     if (move.path === mover.shared.repository.headRefPath()) this.admitHeadMove(mover, false);
-    this.judge(mover, attempt, () => this.check(mover, [move]));
+    this.judge(mover, attempt, () => this.checkAny(mover, [move]));
   }
 
   /** The move has been made. */
@@ -123,6 +123,22 @@ export class RefGuard {
       );
     });
     turn.isJudged = command?.subcommand === 'commit';
+  }
+
+  /** A copy may bring a branch before its commits. That is judged like a deletion: by what the branch had. */
+  private async checkAny(mover: Mover, moves: readonly Move[]): Promise<Checked> {
+    const isWhole = async (...commits: (string | undefined)[]): Promise<boolean> => {
+      const args = ['rev-list', '--objects', '--quiet', ...commits.flatMap((commit) => commit ?? [])];
+      return (await mover.shared.repository.tryGit(args)) !== undefined;
+    };
+    try {
+      return await this.check(mover, moves);
+    } catch (error) {
+      if (mover.process || (await isWhole(...moves.flatMap(({ from, to }) => [from, to])))) throw error;
+      const deletions: Move[] = [];
+      for (const move of moves) if (move.from && (await isWhole(move.from))) deletions.push({ ...move, to: undefined });
+      return this.check(mover, deletions);
+    }
   }
 
   private async check(mover: Mover, moves: readonly Move[]): Promise<Checked> {
