@@ -130,6 +130,16 @@ describe.each(GITS)('%s', (git) => {
     }
   });
 
+  test('`undo` brings back a nested repository whose branch was deleted first', async () => {
+    const tree = await repository(
+      git,
+      'git init -q -b main a/r; cd a/r; echo 1 > f; git add f; git -c maintenance.auto=false commit -qm 1',
+    );
+    succeeded(await tree.sh("writefence run --name A --write a -- sh -c 'rm a/r/.git/refs/heads/main; rm -rf a/r'"));
+    succeeded(await tree.cli('undo', 'A'));
+    expect(await output(tree, 'cd a/r; git status --porcelain; git log --format=%s')).toBe('1\n');
+  });
+
   test('a nested repository can be copied, and removed just after a commit in it', async () => {
     const tree = await repository(git, NO_MAINTENANCE);
     const a = await tree.agent('A', '--write', 'a');

@@ -155,6 +155,8 @@ export class RefGuard {
     }
     const subcommand = mover.process?.command?.subcommand ?? '';
     if (!head?.to || CHECKS_OUT.test(subcommand) || repository.layout.workTree === undefined) return { made };
+    // `undo` puts back a branch that was there, which commits nothing.
+    if (mover.actor.session.traits.destroysNothing) return { made: [] };
     const differences = await repository.diffCommits(head.from ?? UNBORN, head.to);
     if (subcommand !== 'reset') return { made, ...(await this.checkCommit(mover, head.to, differences)) };
     const refusal = repository.isInOperation ? undefined : this.denyReset(mover.actor.session, repository, differences);
