@@ -30,6 +30,8 @@ export interface SessionInfo {
   label?: string | undefined;
   role?: string | undefined;
   parent?: string | undefined;
+  /** Set where a coding agent runs in it that has sent no hook: which, and why that may be. */
+  unhooked?: { agent: string; why: string } | undefined;
   /** The command's process, or a guest's session leader. */
   pid: number;
   start: number;

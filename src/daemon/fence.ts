@@ -104,11 +104,11 @@ export class Fence implements Overlay {
 
     this.sessions = new Registry(state.sessions, settings, processes, clock, {
       changed: (session) => {
-        const { stamp, name, label, write } = session;
+        const { stamp, name, parent, label, write } = session;
         const [start, end] = [session.start + clock.skew(), session.end && session.end + clock.skew()];
         if (session.live) this.sessionBegan(session);
-        if (this.recorder.hasRoom())
-          this.recorder.note({ life: { stamp, name, label, write: write && [...write.patterns], start, end } });
+        const life = { stamp, name, parent: parent?.name, label, write: write && [...write.patterns], start, end };
+        if (this.recorder.hasRoom()) this.recorder.note({ life });
       },
       ended: (session) => sessionEnded(this, session),
       logFailure,

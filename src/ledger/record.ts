@@ -66,6 +66,8 @@ export interface LedgerRecord {
 export interface SessionRecord {
   stamp: number;
   name: string;
+  /** The session in which it was started. */
+  parent?: string | undefined;
   label?: string | undefined;
   /** Absent if it declared nothing; empty if it is read-only. */
   write?: string[] | undefined;
