@@ -4,6 +4,7 @@ import { codeOf, UserError, usageError } from '../common/errors.js';
 import {
   CONTROL_FOLDER,
   type ControlReply,
+  HOOK_FILE,
   MAX_REQUEST_BYTES,
   type OperationName,
   type ReplyOf,
@@ -22,10 +23,15 @@ export function ask<Name extends OperationName>(root: string, op: Name, request:
   return reply.result as ReplyOf<Name>;
 }
 
-function exchange(root: string, message: Buffer): Buffer {
+/** Passes on an event of the agent's hooks, and gives what they are to print. */
+export function tellHook(root: string, agent: string, event: object): Buffer {
+  return exchange(root, Buffer.from(`${agent}\n${JSON.stringify(event)}`), HOOK_FILE);
+}
+
+function exchange(root: string, message: Buffer, file = 'control'): Buffer {
   let fd: number | undefined;
   try {
-    fd = openSync(join(root, CONTROL_FOLDER, 'control'), 'r+');
+    fd = openSync(join(root, CONTROL_FOLDER, file), 'r+');
     writeFileSync(fd, message);
     const chunks: Buffer[] = [];
     // The reply is one line. Reading stops there, because after `unmount` nobody would answer another read.

@@ -2,6 +2,8 @@
 // so no request says who is asking. Paths and patterns are relative to the root.
 
 export const CONTROL_FOLDER = '.writefence';
+/** In that folder, for the events of agents' hooks. */
+export const HOOK_FILE = 'hook';
 export const CONFIG_FILE = '.writefence.json';
 export const MAX_REQUEST_BYTES = 1024 * 1024;
 

@@ -5,8 +5,9 @@ import { someOf } from '../common/text.js';
 import type { ControlReply, OperationName, ReplyOf, RequestOf } from '../control/protocol.js';
 import { SystemError } from '../linux/libc.js';
 import type { ControlService } from '../overlay/virtual-files.js';
-import type { Actor } from '../sessions/callers.js';
+import type { Actor } from '../sessions/actor.js';
 import type { Fence } from './fence.js';
+import { HookService } from './hook-service.js';
 import { inquiries } from './inquiries.js';
 import { parseRequest } from './request-shapes.js';
 import { rightsOperations } from './rights-operations.js';
@@ -21,6 +22,7 @@ const REPLY_SECONDS = 0.01;
 
 /** Answers the requests that come through the virtual folder. */
 export function controlService(fence: Fence, shutDown: () => void): ControlService {
+  const hooks = new HookService(fence);
   const handlers: Handlers<OperationName> = {
     ...sessionOperations(fence),
     ...rightsOperations(fence),
@@ -70,6 +72,7 @@ export function controlService(fence: Fence, shutDown: () => void): ControlServi
 
   return {
     answer: async (actor, bytes) => `${JSON.stringify(await reply(actor, bytes))}\n`,
+    hook: (actor, bytes) => hooks.answer(actor, bytes),
     async explain({ session }) {
       await fence.settled();
       return formatNotices(fence.recorder.notices.recent(session));

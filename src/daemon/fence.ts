@@ -35,7 +35,8 @@ import type { HelperJobs } from './helper-jobs.js';
 import type { LedgerJobs } from './ledger-jobs.js';
 import { LedgerKeeper } from './ledger-keeper.js';
 import type { Log } from './log.js';
-import { sessionEnded } from './session-end.js';
+import { passOnLateWork, sessionEnded } from './session-end.js';
+import { noteLife, renameSession } from './session-life.js';
 import { StateKeeper } from './state-keeper.js';
 import type { Jobs } from './thread.js';
 import { underneathListener } from './underneath-changes.js';
@@ -104,16 +105,23 @@ export class Fence implements Overlay {
 
     this.sessions = new Registry(state.sessions, settings, processes, clock, {
       changed: (session) => {
-        const { stamp, name, parent, label, write } = session;
-        const [start, end] = [session.start + clock.skew(), session.end && session.end + clock.skew()];
         if (session.live) this.sessionBegan(session);
-        const life = { stamp, name, parent: parent?.name, label, write: write && [...write.patterns], start, end };
-        if (this.recorder.hasRoom()) this.recorder.note({ life });
+        noteLife(this, session);
       },
       ended: (session) => sessionEnded(this, session),
+      renaming: (session, name) => renameSession(this, session, name),
+      regrouped: () => this.repositories.regroup(),
       logFailure,
     });
-    this.callers = new Callers(this.sessions, processes, clock);
+    this.callers = new Callers({
+      root,
+      settings,
+      clock,
+      registry: this.sessions,
+      table: processes,
+      forgetName: (name) => this.work.sessionEnded(name, { gone: true }),
+      logFailure,
+    });
     this.world = {
       settings,
       owners: this.sessions.owners,
@@ -148,6 +156,7 @@ export class Fence implements Overlay {
     files.onFact = (fact) => {
       this.quietWork.learn(fact);
       this.views.learn(fact);
+      passOnLateWork(this, fact);
     };
     const common = { settings, clock, recorder, files, store, work, background };
     this.repositories = new GitGuard({
@@ -169,7 +178,10 @@ export class Fence implements Overlay {
       overlay: this,
     });
     this.views = this.repositories.views;
-    recorder.onRefusal = (actor, op) => this.repositories.refused(actor, op);
+    recorder.onRefusal = (actor, op) => {
+      this.repositories.refused(actor, op);
+      callers.hosts.refused(actor);
+    };
     this.gate = new Gate(this.world, recorder, this.repositories, {
       reapSessions,
       holdsWork: (path) => work.has(path),

@@ -1,7 +1,8 @@
 import { appendFileSync, existsSync, readFileSync, rmSync } from 'node:fs';
 import { setTimeout as sleep } from 'node:timers/promises';
-import { allProcesses, ancestorsOf, isStopped, processStatus } from '../linux/processes.js';
+import { allProcesses, ancestorsOf, isStopped, parentOf, processName, processStatus } from '../linux/processes.js';
 import { readStamp } from '../linux/stamp.js';
+import { isShell } from '../policy/programs.js';
 import type { StoredSession } from '../sessions/session.js';
 
 const MAX_ROUNDS = 100;
@@ -34,6 +35,10 @@ export async function whileFrozen<T>(sessions: readonly StoredSession[], list: s
   const stamps = new Set<number | undefined>(sessions.map(({ stamp }) => stamp));
   // If `run` itself stopped, the user's shell would take its terminal back.
   const seen = new Set([process.pid, process.ppid, ...sessions.map(({ starter }) => starter)]);
+  // So would that of an agent which was started without it.
+  const isJob = ({ starter, pid }: StoredSession): boolean =>
+    starter === 0 && isShell(processName(parentOf(pid)) ?? '');
+  for (const { pid } of sessions.filter(isJob)) seen.add(pid);
   const listed = existsSync(list) ? readFileSync(list, 'latin1').split('\n').map(Number) : [];
   const stopped = listed.filter((pid) => pid > 0 && stamps.has(readStamp(pid)));
   try {

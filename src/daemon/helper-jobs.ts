@@ -1,11 +1,13 @@
 import { unmountFuse } from '../fuse/fusermount.js';
 import { runGit } from '../git/run-git.js';
+import type { readDeclaration } from '../hosting/declaration-job.js';
 import { judge, losses } from '../judging/jobs.js';
 import { partingJobs } from '../parting/jobs.js';
 import { pack, sweepPieces } from '../store/packing.js';
 
-/** zod takes a while to load, and many trees have no config. The build leaves this module out of the bundle. */
+// zod and yaml take a while to load, and many trees need neither. The build leaves these modules out of the bundle.
 const loadConfigReader = () => import('../policy/config.js');
+const loadDeclarationReader = () => import('../hosting/declaration-job.js');
 
 /** Whatever would stall the serving thread: diffs, large copies, and starting processes. */
 export const helperJobs = {
@@ -17,6 +19,8 @@ export const helperJobs = {
   sweepPieces,
   runGit,
   parseConfig: async (text: string) => (await loadConfigReader()).parseConfig(text),
+  readDeclaration: async (brief: Parameters<typeof readDeclaration>[0]) =>
+    (await loadDeclarationReader()).readDeclaration(brief),
   unmount: unmountFuse,
 };
 

@@ -1,7 +1,9 @@
+import { adapterNamed, explainSilence } from '../agents/known.js';
 import { atMost } from '../common/clock.js';
 import { isWithin } from '../common/paths.js';
 import { patiently } from '../common/wait.js';
 import type { Holders, PathVerdict, SessionInfo } from '../control/protocol.js';
+import type { Rights } from '../hosting/briefing.js';
 import { isOwn } from '../policy/commit-rights.js';
 import { denyGitFile } from '../policy/git-files.js';
 import { isInGitFolder } from '../policy/names.js';
@@ -22,21 +24,39 @@ function describeWork(paths: readonly string[]): Pick<SessionInfo, 'unfinished' 
   return { unfinished: paths.slice(0, MAX_LISTED).sort(), unfinishedCount: paths.length };
 }
 
-export function describeSession(fence: Fence, session: Session): SessionInfo {
-  const { name, label, role, pid, start, readOnly, live } = session;
+export function describeRights(session: Session): Rights {
+  const { name, label, readOnly } = session;
   return {
     name,
     kind: session.traits.isRegistered ? 'named' : 'guest',
-    live,
     label,
-    role,
     parent: session.parent?.name,
-    pid,
-    start: start + fence.clock.skew(),
     write: session.write ? [...session.write.patterns] : null,
     readOnly,
     mayClaim: [...session.mayClaim.patterns],
     claims: [...session.claims],
+  };
+}
+
+/** Those of the config's `agents` have no hooks to send. */
+function describeSilence({ callers }: Fence, session: Session): SessionInfo['unhooked'] {
+  const hosts = callers.hosts.of(session);
+  const adapter = hosts[0]?.adapter ?? adapterNamed(session.agent);
+  if (!adapter || hosts.some(({ announces, hasMissedCall }) => announces || !hasMissedCall)) return undefined;
+  const outdated =
+    'Its calls come unannounced, as with the hooks of an earlier release. Run `writefence init`, and start it anew.';
+  return { agent: adapter.name, why: hosts.length > 0 ? outdated : explainSilence(adapter) };
+}
+
+export function describeSession(fence: Fence, session: Session): SessionInfo {
+  const { name, role, pid, start, live } = session;
+  return {
+    ...describeRights(session),
+    live,
+    role,
+    pid,
+    start: start + fence.clock.skew(),
+    unhooked: describeSilence(fence, session),
     ...describeWork(unfinishedOf(fence, name)),
   };
 }

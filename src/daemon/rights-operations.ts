@@ -79,11 +79,6 @@ export function rightsOperations(
     ]);
   }
 
-  /** Open handles of the session, and of those that run in it, pass the gate again. */
-  function rightsShrank(session: Session): void {
-    for (const other of sessions.all()) if (other.lineage.includes(session)) other.revocations++;
-  }
-
   return {
     claim({ session }, { paths, note }) {
       if (!session.live) throw new UserError(`the session ${session.name} has ended, and can hold nothing`);
@@ -173,7 +168,7 @@ export function rightsOperations(
       session.setClaims(claims);
       session.write &&= without(session.write, patterns);
       session.mayClaim = without(session.mayClaim, patterns);
-      rightsShrank(session);
+      sessions.rightsShrank(session);
       sessions.update(session);
       return describeSession(fence, session);
     },

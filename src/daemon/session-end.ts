@@ -1,9 +1,10 @@
 import { shellWord } from '../common/text.js';
 import { patiently } from '../common/wait.js';
+import type { Fact } from '../knowledge/facts.js';
 import { isFile, isFolder } from '../linux/stat.js';
 import { isGuestName } from '../policy/traits.js';
 import type { Occupied } from '../saves/tree-file.js';
-import { standIn } from '../sessions/callers.js';
+import { standIn } from '../sessions/actor.js';
 import type { Session } from '../sessions/session.js';
 import type { Fence } from './fence.js';
 
@@ -30,6 +31,17 @@ export function passOnWork(fence: Fence, name: string, session?: Session): void 
   if (sessions.live.size > 0) return;
   for (const guest of knowledge.workers())
     if (knowledge.session(guest)?.hasEnded && isGuestName(guest)) work.release(guest, [...knowledge.workOf(guest)]);
+}
+
+/** What the processes of an ended sub-agent go on changing is its parent's too. */
+export function passOnLateWork(fence: Fence, fact: Fact): void {
+  const isWork = fact.is === 'changed' ? fact.work : fact.is === 'moved' ? fact.isWork : fact.is === 'touched';
+  if (!isWork || !('session' in fact) || !fact.session || !fence.knowledge.session(fact.session)?.hasEnded) return;
+  const { session: name } = fact;
+  queueMicrotask(() => {
+    const session = [...fence.sessions.all()].findLast((each) => each.name === name);
+    if (session?.live === false && session.leavesWork) passOnWork(fence, name, session);
+  });
 }
 
 /** An ended session holds no path, and leaves no scratch file outside its write set. */

@@ -1,8 +1,8 @@
 import { UserError, usageError } from '../common/errors.js';
 import { allProcesses, ancestorsOf, isRunning, processStatus } from '../linux/processes.js';
-import { readStamp, writeStamp } from '../linux/stamp.js';
-import type { Actor } from '../sessions/callers.js';
+import type { Actor } from '../sessions/actor.js';
 import type { Session } from '../sessions/session.js';
+import { stampFamily } from '../sessions/stamping.js';
 import type { Handlers } from './control.js';
 import type { Fence } from './fence.js';
 
@@ -19,27 +19,6 @@ function resolvePid({ process: caller }: Actor, pid: number): number | undefined
 function startedBy({ session, process: caller }: Actor): Session {
   if (session.starter !== caller.pid) throw usageError('only the process that started a session may do that');
   return session;
-}
-
-/** Stamps a process and those of its descendants that are not in a session of their own. Returns how many. */
-function stampFamily(pid: number, stamp: number): number {
-  const old = readStamp(pid);
-  writeStamp(pid, stamp);
-  let count = 1;
-  // A child that was forked during one round is found in the next.
-  for (let before = 0; before < count; ) {
-    before = count;
-    for (const other of allProcesses()) {
-      if (other === process.pid || readStamp(other) !== old || ![...ancestorsOf(other)].includes(pid)) continue;
-      try {
-        writeStamp(other, stamp);
-        count++;
-      } catch {
-        // It has ended, or it is another user's.
-      }
-    }
-  }
-  return count;
 }
 
 /** Starting and ending named sessions. */
@@ -76,16 +55,25 @@ export function sessionOperations(fence: Fence): Handlers<'start' | 'launched' |
       if (!isOwn || pid === process.pid || (!actor.session.traits.isUser && !parent?.lineage.includes(actor.session))) {
         throw new UserError(`the process ${asked} is not ${actor.session.name}'s to attach`);
       }
+      const { processes: table } = fence.foundations;
+      const host = callers.hosts.at(pid);
+      if (parent?.live && parent.kind === 'agent' && (parent.pid === pid || host)) {
+        sessions.attach(parent, spec);
+        return {
+          name: parent.name,
+          processes: table.all().filter((each) => table.stampOf(each) === parent.stamp).length,
+        };
+      }
       const session = sessions.start(spec, pid, parent);
       session.starter = 0;
-      try {
-        const processes = stampFamily(pid, session.stamp);
-        sessions.update(session);
-        return { name: session.name, processes };
-      } catch (error) {
+      const processes = stampFamily(table, pid, session.stamp);
+      if (processes === 0) {
         sessions.end(session);
-        throw new UserError(`cannot attach the process ${asked} (${error}). It must be your own`);
+        throw new UserError(`cannot attach the process ${asked}. It must be your own`);
       }
+      if (host) callers.hosts.moveTo(host, session);
+      sessions.update(session);
+      return { name: session.name, processes };
     },
   };
 }

@@ -35,6 +35,7 @@ export async function takeOver(fence: Fence, left: Inheritance, warnings: string
 function restoreSessions(fence: Fence, stored: readonly StoredSession[], hasRebooted: boolean): void {
   const { knowledge, sessions, callers, work } = fence;
   sessions.restore(stored);
+  callers.hosts.restore();
   for (const session of sessions.live.values()) fence.sessionBegan(session);
   for (const name of new Set([...knowledge.sessions().map((member) => member.name), ...knowledge.workers()])) {
     const { hasEnded, isResumable } = knowledge.session(name) ?? {};

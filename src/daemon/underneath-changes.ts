@@ -4,7 +4,7 @@ import { isFolder, isSymlink, type Stat } from '../linux/stat.js';
 import type { UnderneathListener } from '../overlay/underneath.js';
 import { isInGitFolder } from '../policy/names.js';
 import { shapeOf } from '../saves/files.js';
-import { standIn } from '../sessions/callers.js';
+import { standIn } from '../sessions/actor.js';
 import { Session } from '../sessions/session.js';
 import type { Fence } from './fence.js';
 

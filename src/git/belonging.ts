@@ -9,12 +9,23 @@ import type { Repository } from './repository.js';
 /** How a session's git treats someone's work: as its `own`, as on a plain disk, as its own once named, or not at all. */
 export type Standing = 'own' | 'free' | 'if named' | 'others';
 
+export function isWithGuests({ sessions }: GitContext, session: Session): boolean {
+  return !session.traits.hasOwnIndex || session === sessions.lone;
+}
+
+/** Whether the name is of the session's own party. */
+export function isOwnParty(context: GitContext, session: Session, name: string): boolean {
+  const { lone } = context.sessions;
+  if (!lone || !isWithGuests(context, session)) return isOwn(session, name);
+  return name === lone.name || isGuestName(name);
+}
+
 export function standingOf(
   context: GitContext,
   session: Session,
   { session: name, isInherited }: Pick<Mark, 'session' | 'isInherited'>,
 ): Standing {
-  if (isOwn(session, name)) return 'own';
+  if (isOwnParty(context, session, name)) return 'own';
   if (!session.traits.hasOwnIndex) return context.sessions.live.has(name) ? 'others' : 'free';
   const author = context.liveSession(name);
   if (author) return isGuestName(name) || (isInherited && session.lineage.includes(author)) ? 'if named' : 'others';
@@ -31,7 +42,7 @@ export function hiddenMarks(context: GitContext, session: Session, path: string)
 }
 
 export function ownMarks(context: GitContext, session: Session, path: string): Mark[] {
-  return context.files.find(path).work.filter((mark) => isOwn(session, mark.session));
+  return context.files.find(path).work.filter((mark) => isOwnParty(context, session, mark.session));
 }
 
 export const namesOf = (marks: readonly Mark[]): string[] => marks.map(({ session }) => session);

@@ -16,7 +16,7 @@ import { commitsOfOthers } from './refs/dropped-commits.js';
 import { cannotBeParted, commitHolds, type RefusedPath } from './refusals.js';
 import { type Difference, newSideOf, type Repository, SUBMODULE, splitNul } from './repository.js';
 import type { SharedRepository } from './shared-repository.js';
-import { partyOf, type StagingArea } from './staging-area.js';
+import type { StagingArea } from './staging-area.js';
 import { Entries, labellingFor } from './view/entries.js';
 import type { OwnViews } from './view/own-views.js';
 
@@ -29,14 +29,15 @@ export class CommitGuard {
 
   /** Takes what lies outside the write set out of the index that git is about to install, or says why it may not. */
   async filterIndex(
-    { session, shared: { repository }, command }: GitProcess,
+    { session, shared, command }: GitProcess,
     area: StagingArea,
     lockFile: string,
   ): Promise<RefusedPath | undefined> {
     const { context } = this;
-    if (!hasWriteSet(session) && area.party === partyOf(session.name)) return undefined;
+    const { repository } = shared;
+    if (!hasWriteSet(session) && !shared.carriesOn(session, area)) return undefined;
     const differences = await repository.diffIndex(lockFile, area.base ?? (await repository.head()));
-    const unresolved = await this.findUnresolved(repository, session, area, differences);
+    const unresolved = await this.findUnresolved(shared, session, area, differences);
     if (unresolved) return unresolved;
     const outside = await this.findOutside(repository, session, differences);
     const paths = outside.map(({ path }) => repository.treePath(path));
@@ -73,7 +74,8 @@ export class CommitGuard {
       return { path, refusal: { ...denial, reason, errno: denial.other ? Errno.EBUSY : Errno.EACCES } };
     };
     const contested = differences.filter(
-      ({ path }) => this.guardedMarks(session, repository.treePath(path)).length > 0,
+      (each) =>
+        this.guardedMarks(session, repository.treePath(each.path)).length > 0 && !shared.lone.wasStagedByBoth(each),
     );
     if (contested.length > 0) context.sessions.reap();
     const brought = contested.length > 0 && repository.isInOperation ? await broughtIn(repository) : undefined;
@@ -88,7 +90,7 @@ export class CommitGuard {
     const [outside] = await this.findOutside(repository, session, differences);
     if (outside) return refuse(repository.treePath(outside.path), outsideWriteSet(session));
     if (!process) return this.findTakenBack(repository, session, differences);
-    return this.findUnresolved(repository, session, process.area, differences);
+    return this.findUnresolved(shared, session, process.area, differences);
   }
 
   /** Why the session may not commit each of these paths as it is now, for those where it may not. */
@@ -218,12 +220,13 @@ export class CommitGuard {
 
   /** A session may carry on a merge that another began. Its `add -A` must not pass a conflict off as resolved. */
   private async findUnresolved(
-    repository: Repository,
+    shared: SharedRepository,
     session: Session,
     area: StagingArea | undefined,
     differences: readonly Difference[],
   ): Promise<RefusedPath | undefined> {
-    if (!area || !session.traits.hasOwnIndex || area.party === partyOf(session.name)) return undefined;
+    if (!area || !shared.carriesOn(session, area)) return undefined;
+    const { repository } = shared;
     const listing = await repository.git(['ls-files', '-u', '-z'], { index: area.index });
     const unmerged = new Set(splitNul(listing).map((line) => line.slice(line.indexOf('\t') + 1)));
     const path = differences

@@ -6,7 +6,7 @@ import type { Effect, Mutation } from '../overlay/mutation.js';
 import { denyGitFile, followsGitsWays } from '../policy/git-files.js';
 import { AREAS_FOLDER, isAreasFolder } from '../policy/names.js';
 import { isCopier } from '../policy/programs.js';
-import type { Actor } from '../sessions/callers.js';
+import type { Actor } from '../sessions/actor.js';
 import { isGitProgram, locksIfItCan } from './command-line.js';
 import type { CommitGuard } from './commit-guard.js';
 import type { GitContext } from './context.js';
@@ -123,6 +123,7 @@ export class GitFolders {
     if (merging && !isCopier(actor.program)) {
       const process = this.processes.of(actor);
       const area = (process?.shared === merging && process.area) || merging.areaFor(actor.session);
+      merging.lone.lastOperator = actor.session;
       merging.noteOperation(area.base === undefined ? undefined : area, process?.transaction);
     }
     const mover = mayBeRef(to) ? this.moverOf(actor, to) : undefined;

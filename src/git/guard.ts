@@ -9,7 +9,7 @@ import { isFolder } from '../linux/stat.js';
 import type { Effect, Mutation, RepositoryGuard } from '../overlay/mutation.js';
 import { defaultFreedom, nestedGitFolderOf } from '../policy/names.js';
 import type { Denial } from '../policy/write-rights.js';
-import type { Actor, CallingProcess } from '../sessions/callers.js';
+import type { Actor, CallingProcess } from '../sessions/actor.js';
 import type { Session } from '../sessions/session.js';
 import { hiddenMarks, namesOf, ownMarks } from './belonging.js';
 import { bringsInCommits, edits, isGitProgram } from './command-line.js';
@@ -71,6 +71,7 @@ export class GitGuard implements RepositoryGuard {
   }
 
   informs(actor: Actor): boolean {
+    if (actor.tool) return actor.tool.use !== 'unannounced';
     const command = this.processes.commandOf(actor);
     return !command || (edits(command) && !this.processes.of(actor)?.viewer);
   }
@@ -251,6 +252,11 @@ export class GitGuard implements RepositoryGuard {
   /** Notices the git commands that have just ended, so that what follows from them is under way. */
   reap(): void {
     this.processes.reap();
+  }
+
+  /** Another agent is the lone one, or none. */
+  regroup(): void {
+    for (const shared of this.repositories.all()) void shared.regroup();
   }
 
   async tidy(): Promise<void> {

@@ -7,7 +7,7 @@ import { ancestorsOf, commandLineOf, ExitWatch, processName } from '../linux/pro
 import type { Mutation } from '../overlay/mutation.js';
 import type { Viewer } from '../overlay/view.js';
 import { isHookRunner, isRuntime } from '../policy/programs.js';
-import type { Actor, CallingProcess } from '../sessions/callers.js';
+import type { Actor, CallingProcess } from '../sessions/actor.js';
 import type { Session } from '../sessions/session.js';
 import {
   type GitCommandLine,

@@ -3,7 +3,7 @@ import { shellWord, someOf } from '../common/text.js';
 import type { Refusal } from '../ledger/recorder.js';
 import { Errno } from '../linux/libc.js';
 import { releaseHint } from '../policy/commit-rights.js';
-import type { Actor } from '../sessions/callers.js';
+import type { Actor } from '../sessions/actor.js';
 import type { GitContext } from './context.js';
 
 // What git is refused on account of others' work, in words.

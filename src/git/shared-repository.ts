@@ -2,10 +2,11 @@ import { atMost } from '../common/clock.js';
 import type { Waiter } from '../control/protocol.js';
 import { AREAS_FOLDER } from '../policy/names.js';
 import type { Session } from '../sessions/session.js';
-import { type GitCommandLine, type LaneName, readsTree, trustsTimes } from './command-line.js';
+import { type GitCommandLine, type LaneName, readsTree, stages, trustsTimes } from './command-line.js';
 import type { GitContext } from './context.js';
 import { FileListing } from './file-listing.js';
 import { Lane, type Place } from './lane.js';
+import { LoneAgent } from './lone-agent.js';
 import { type Repository, UNBORN } from './repository.js';
 import { keepStagedObjects } from './staged-objects.js';
 import { GUESTS, partyOf, StagingArea } from './staging-area.js';
@@ -35,6 +36,7 @@ export interface Turn {
 export class SharedRepository {
   readonly listing: FileListing;
   readonly stashes: Stashes;
+  readonly lone: LoneAgent;
   /** Set once it is being handed back. */
   isClosing = false;
   private readonly lanes = new Map<LaneName, Lane>();
@@ -49,6 +51,7 @@ export class SharedRepository {
   ) {
     this.listing = new FileListing(context, repository);
     this.stashes = new Stashes(context, repository);
+    this.lone = new LoneAgent(context, this);
   }
 
   /** Whether parties have indexes of their own here. */
@@ -84,7 +87,7 @@ export class SharedRepository {
   operationOwner(): { party: string; session: Session | undefined } | undefined {
     if (!this.repository.isInOperation) return undefined;
     const party = this.repository.text(this.ownerFile) ?? GUESTS;
-    return { party, session: [...this.context.sessions.live.values()].find(({ name }) => partyOf(name) === party) };
+    return { party, session: [...this.context.sessions.live.values()].find((each) => partyOf(each) === party) };
   }
 
   /** Notes whose merge or rebase is about to begin, or without an area that none is under way any more. */
@@ -99,9 +102,20 @@ export class SharedRepository {
   areaFor(session: Session | undefined): StagingArea {
     const owner = this.operationOwner();
     if (owner && !owner.session) return this.area(owner.party);
-    const area = this.area(session?.traits.hasOwnIndex ? partyOf(session.name) : GUESTS);
-    if (session?.traits.hasOwnIndex) area.session = session.name;
+    const area = this.area(this.lone.partyOf(session));
+    if (area.party !== GUESTS) area.session = session?.name;
     return area;
+  }
+
+  /** Whether the area is another party's, whose merge or rebase the named session carries on. */
+  carriesOn(session: Session, area: StagingArea | undefined): boolean {
+    return area !== undefined && session.traits.hasOwnIndex && area.party !== this.lone.partyOf(session);
+  }
+
+  /** Settles when all that follows from earlier commands and sessions has been done. */
+  regroup(): Promise<unknown> {
+    if (!this.lone.isDue || !this.isGuarded || this.isClosing) return this.aftermath;
+    return this.afterwards('giving an agent its index', () => this.lone.regroup());
   }
 
   isInUse(area: StagingArea): boolean {
@@ -127,7 +141,7 @@ export class SharedRepository {
 
   /** Readies the session's index for a command that only reads. It waits for no other command. */
   async prepareToRead(session: Session, command: GitCommandLine): Promise<void> {
-    await this.aftermath;
+    await this.regroup();
     const area = this.areaFor(session);
     await this.bringInStep(area, false);
     if (area.lacksTimes && trustsTimes(command) && !this.isInUse(area)) await area.refresh();
@@ -151,8 +165,10 @@ export class SharedRepository {
     queued: boolean,
   ): Promise<Turn> {
     await this.aftermath;
-    const area = this.areaFor(session);
     const head = await this.repository.head();
+    await this.regroup();
+    const area = this.areaFor(session);
+    if (area.party === GUESTS && stages(command)) this.lone.lastStager = session;
     // Counted from here on, so that no reader of the same party takes the index's lock in between.
     const turn = { session, command, area, transaction, headBefore: head, head, changed: new Set<string>() };
     area.hasBeenUsed = true;
@@ -268,7 +284,7 @@ export class SharedRepository {
       area.party === GUESTS ||
       area.party === this.operationOwner()?.party ||
       this.isInUse(area) ||
-      [...this.context.sessions.live.keys()].some((name) => partyOf(name) === area.party);
+      [...this.context.sessions.live.values()].some((session) => partyOf(session) === area.party);
     for (const area of this.allAreas()) if (!isWanted(area)) await area.removeIfEmpty(() => isWanted(area));
   }
 

@@ -7,7 +7,7 @@ import { isFile, isFolder, isSymlink, type Stat } from '../linux/stat.js';
 import type { Effect } from '../overlay/mutation.js';
 import { shapeOf } from '../saves/files.js';
 import { moveFolder } from '../saves/folder-moves.js';
-import type { Actor } from '../sessions/callers.js';
+import type { Actor } from '../sessions/actor.js';
 import type { GitContext } from './context.js';
 
 export type Undo = () => void;

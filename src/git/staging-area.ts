@@ -5,6 +5,7 @@ import { decodeName } from '../common/names.js';
 import { someOf } from '../common/text.js';
 import { inSlices } from '../overlay/walk.js';
 import { AREAS_FOLDER } from '../policy/names.js';
+import type { Session } from '../sessions/session.js';
 import type { GitContext } from './context.js';
 import { IndexFile, LOCK_PATIENCE_SECONDS } from './index-file.js';
 import { type Difference, nameable, type Repository, UNBORN } from './repository.js';
@@ -21,9 +22,9 @@ interface Anticipated {
 }
 
 /** The name of a named session's party and of its folder. */
-export function partyOf(sessionName: string): string {
-  const digest = createHash('sha256').update(sessionName).digest('hex').slice(0, 8);
-  return `${sessionName.replace(/[^\w-]/g, '_').slice(0, 40)}-${digest}`;
+export function partyOf({ stagingName }: Pick<Session, 'stagingName'>): string {
+  const digest = createHash('sha256').update(stagingName).digest('hex').slice(0, 8);
+  return `${stagingName.replace(/[^\w-]/g, '_').slice(0, 40)}-${digest}`;
 }
 
 /**
@@ -229,6 +230,16 @@ export class StagingArea {
   /** Puts entries of a new index that git is about to install back to the base's. */
   async unstage(lockFile: string, differences: readonly Difference[]): Promise<void> {
     await this.file.rewrite(lockFile, (index) => this.repository.setEntries(index, differences, 'old'), lockFile);
+  }
+
+  /** The same for the index itself. */
+  takeOut(differences: readonly Difference[]): Promise<void> {
+    return this.inTurn(async () => {
+      const { file, repository } = this;
+      await file.locked(() => file.rewrite(this.index, (copy) => repository.setEntries(copy, differences, 'old')));
+      this.lacksTimes = true;
+      await this.context.showOwnWrites();
+    });
   }
 
   /** Call before git meets these files with these sizes in its view. */

@@ -2,7 +2,7 @@ import { isWithin } from '../common/paths.js';
 import type { Mutation } from '../overlay/mutation.js';
 import { AREAS_FOLDER } from '../policy/names.js';
 import type { Session } from '../sessions/session.js';
-import { isHidden, standingOf } from './belonging.js';
+import { isHidden, isWithGuests, standingOf } from './belonging.js';
 import type { GitContext } from './context.js';
 import type { GitProcess } from './git-process.js';
 import { asCommit, type Repository } from './repository.js';
@@ -40,7 +40,7 @@ export class Stashes {
     const own = this.seenBy(session, all);
     if (own.length === all.length) return;
     const folder = this.repository.commonPath(
-      `${AREAS_FOLDER}/${session.traits.hasOwnIndex ? partyOf(session.name) : GUESTS}.stash`,
+      `${AREAS_FOLDER}/${session.traits.hasOwnIndex ? partyOf(session) : GUESTS}.stash`,
     );
     process.stashFolder = folder;
     if (this.inUse.has(folder)) return;
@@ -78,7 +78,7 @@ export class Stashes {
     return entries.filter(({ commit }) => {
       const owner = owners.get(commit);
       return owner === undefined
-        ? !session.traits.hasOwnIndex
+        ? isWithGuests(this.context, session)
         : !isHidden(standingOf(this.context, session, { session: owner }));
     });
   }

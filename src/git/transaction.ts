@@ -1,6 +1,6 @@
 import { isFolder } from '../linux/stat.js';
 import type { Effect, Mutation } from '../overlay/mutation.js';
-import type { Actor } from '../sessions/callers.js';
+import type { Actor } from '../sessions/actor.js';
 import type { GitCommandLine } from './command-line.js';
 import type { GitContext } from './context.js';
 import { Snapshots, type Undo } from './snapshots.js';

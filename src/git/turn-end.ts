@@ -1,7 +1,6 @@
 import { someOf } from '../common/text.js';
 import { isFolder } from '../linux/stat.js';
-import { isOwn } from '../policy/commit-rights.js';
-import { ownMarks } from './belonging.js';
+import { isOwnParty, ownMarks } from './belonging.js';
 import { finishCommitted, finishCommittedLines } from './committed-work.js';
 import type { GitContext } from './context.js';
 import type { Difference, Repository } from './repository.js';
@@ -30,14 +29,19 @@ export async function settleWork(context: GitContext, repository: Repository, tu
 
   const marked = [...new Set([...changed, ...moved])].filter((path) => repository.holds(path) && work.has(path));
   const othersIn = (path: string): string[] =>
-    files.find(path).work.flatMap((mark) => (isOwn(session, mark.session) ? [] : [mark.session]));
+    files.find(path).work.flatMap((mark) => (isOwnParty(context, session, mark.session) ? [] : [mark.session]));
   const endangered = marked.flatMap((path) =>
     changed.has(path) && !moved.has(path) ? othersIn(path).map((name) => ({ path, name })) : [],
   );
   await finishCommitted(context, repository, marked);
   // All that a merge brings in is unfinished while it waits to be concluded.
   const lined = marked.filter((path) => !isPaused || moved.has(path) || files.find(path).work.length > 1);
-  await finishCommittedLines(context, repository, lined, (path, name) => moved.has(path) && isOwn(session, name));
+  await finishCommittedLines(
+    context,
+    repository,
+    lined,
+    (path, name) => moved.has(path) && isOwnParty(context, session, name),
+  );
   const lost = endangered.filter(({ path, name }) => !context.liveSession(name) && !othersIn(path).includes(name));
   for (const name of new Set(lost.map((each) => each.name)))
     tellOfLoss(

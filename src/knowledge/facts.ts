@@ -65,8 +65,16 @@ export type Fact =
   | { readonly is: 'mounted'; readonly time: number }
   /** The path has been looked at: for the first time, or it still holds its version, with this mode and stamp. */
   | { readonly is: 'found'; readonly path: string; readonly content: Content; readonly stamp: number }
-  /** It has opened the current version. Most of git's reads show the session nothing. */
-  | { readonly is: 'read'; readonly path: string; readonly session: string; readonly shows: boolean }
+  /** It has opened the current version. Most of git's reads show the session nothing, and no `glance` does. An edit is made from a `used` one. */
+  | {
+      readonly is: 'read';
+      readonly path: string;
+      readonly session: string;
+      readonly shows: boolean;
+      readonly glance?: 'used' | 'unused' | undefined;
+    }
+  /** A hook has shown that its model was given the whole of this version. */
+  | { readonly is: 'studied'; readonly path: string; readonly session: string; readonly tick: number }
   /** It still had the file open when appends made this version. */
   | { readonly is: 'reached'; readonly path: string; readonly session: string; readonly tick: number }
   /** It may have read half of a save by `saver`. */
@@ -125,6 +133,10 @@ export type Fact =
   | { readonly is: 'reinstated'; readonly path: string; readonly work: readonly Mark[] }
   /** A session with a name that can be resumed has begun, or begun again. */
   | { readonly is: 'began'; readonly session: string }
+  /** The session's changes to these paths, and its unfinished work there, go by its new name. */
+  | { readonly is: 'reauthored'; readonly paths: readonly string[]; readonly session: string; readonly to: string }
+  /** So does all that it has read, committed and stashed. */
+  | { readonly is: 'renamed'; readonly session: string; readonly to: string }
   | Ended;
 
 /** Unless it is `gone` for good, what it had read is remembered for a while. Its stashes go to the `heir`. */

@@ -136,6 +136,21 @@ export class FileRecord {
     if (this.earlier.length > 0) this.earlier = this.earlier.map(passed);
   }
 
+  renameAuthor(name: string, to: string): void {
+    const renamed = (version: Version): Version =>
+      version.authors.includes(name)
+        ? {
+            ...version,
+            authors: union(
+              version.authors.map((author) => (author === name ? to : author)),
+              NONE,
+            ),
+          }
+        : version;
+    this.current = renamed(this.current);
+    if (this.earlier.length > 0) this.earlier = this.earlier.map(renamed);
+  }
+
   /** Drops the versions that nothing needs, but for the newest `spare` of them. */
   trim(spare: number): void {
     const bases = [...this.views.map((view) => basesOf(view)[0] ?? Infinity), ...this.untold.map(({ since }) => since)];

@@ -5,7 +5,7 @@ import { FileRecord, NONE } from './file-record.js';
 import { type Member, Members, type StoredMembers } from './members.js';
 import { dropViewsAtDeletion, movePast } from './moves.js';
 import { type Part, Records } from './records.js';
-import { afterRead, afterRefusal, afterSave, BLANK_VIEW, type View } from './view.js';
+import { afterGlance, afterRead, afterRefusal, afterSave, afterStudy, BLANK_VIEW, type View } from './view.js';
 import { carryWork, noteWork, releaseWork } from './work.js';
 
 const MAX_SHARED_LISTS = 4096;
@@ -13,7 +13,7 @@ const MAX_SHARED_LISTS = 4096;
 const UNKNOWN: Content = { blob: 0, size: 0, mode: 0 };
 
 /** What can be asked of a record. Only a fact changes one. */
-export type KnownFile = Readonly<Omit<FileRecord, 'add' | 'passOn' | 'trim' | 'copy'>>;
+export type KnownFile = Readonly<Omit<FileRecord, 'add' | 'passOn' | 'renameAuthor' | 'trim' | 'copy'>>;
 
 export interface Snapshot {
   /** All that belongs to no path. */
@@ -114,6 +114,8 @@ export class Knowledge {
         return this.found(fact);
       case 'read':
         return this.read(fact);
+      case 'studied':
+        return this.update(records.ensure(fact.path), fact.session, (view) => afterStudy(view, fact.tick));
       case 'reached':
         return this.update(records.ensure(fact.path), fact.session, (view) => ({ ...view, reached: fact.tick }));
       case 'torn':
@@ -146,6 +148,14 @@ export class Knowledge {
         return this.reinstated(fact);
       case 'began':
         return members.began(fact.session);
+      case 'reauthored':
+        return fact.paths.map((path) => {
+          releaseWork(records, path, fact.session, fact.to);
+          return records.find(path)?.renameAuthor(fact.session, fact.to);
+        });
+      case 'renamed':
+        this.sharedLists.clear();
+        return members.renamed(fact.session, fact.to);
       case 'ended':
         this.sharedLists.clear();
         return members.ended(fact);
@@ -161,15 +171,19 @@ export class Knowledge {
     [record.stamp, record.mount] = [stamp, this.mount];
   }
 
-  private read({ path, session, shows }: FactThat<'read'>): void {
+  private read({ path, session, shows, glance }: FactThat<'read'>): void {
     const record = this.records.find(path);
     if (!record) return;
     const { tick } = record.current;
     const learn = (view: View): View =>
-      shows ? afterRead(view, tick, record.isNewsTo(session, view, tick)) : { ...view, logged: tick };
+      shows
+        ? afterRead(view, tick, record.isNewsTo(session, view, tick))
+        : glance
+          ? afterGlance(view, tick, glance === 'used')
+          : { ...view, logged: tick };
     if (tick !== 1) return void this.update(record, session, learn);
     if (this.sharedLists.size >= MAX_SHARED_LISTS) this.sharedLists.clear();
-    const key = shows ? session : `\0${session}`;
+    const key = shows ? session : `${glance}\0${session}`;
     const next = this.sharedLists.get(record.views) ?? new Map<string, readonly View[]>();
     this.sharedLists.set(record.views, next);
     record.views = next.get(key) ?? this.update(record, session, learn);

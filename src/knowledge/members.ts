@@ -73,6 +73,15 @@ export class Members {
     this.put({ ...member, stashes: [...(member.stashes ?? []), ...commits].slice(-MAX_COMMITS) });
   }
 
+  /** What an earlier session of that name had read is forgotten, and its stashes stay. */
+  renamed(name: string, to: string): void {
+    const [member, earlier] = [this.enroll(name), this.find(to)];
+    this.forget(member);
+    if (earlier) this.forget(earlier);
+    this.put({ ...member, name: to });
+    if (earlier?.stashes) this.stashed(to, earlier.stashes);
+  }
+
   ended({ session, gone, time, heir }: Ended): void {
     const member = this.enroll(session);
     this.forget(member);

@@ -22,6 +22,10 @@ export interface View {
   readonly shown: readonly number[];
   /** The version that it first saved over, if it had been shown none by then. */
   readonly carried: number;
+  /** The first version that its agent glanced at, where it has no other base. The model may have been given it unannounced. */
+  readonly glimpsed: number;
+  /** The last version that its model is known to have been given whole. */
+  readonly studied: number;
   /** The newest version that it has read, if only by a glance. */
   readonly read: number;
   /** How far appends had taken the file while it still had it open. */
@@ -40,6 +44,8 @@ export const BLANK_VIEW: View = {
   member: 0,
   shown: [],
   carried: 0,
+  glimpsed: 0,
+  studied: 0,
   read: 0,
   reached: 0,
   logged: 0,
@@ -50,8 +56,8 @@ export const BLANK_VIEW: View = {
 };
 
 /** The versions that a save from memory may be made from, oldest first. */
-export function basesOf({ carried, shown }: View): readonly number[] {
-  return carried > 0 ? [carried, ...shown] : shown;
+export function basesOf({ carried, shown, glimpsed }: View): readonly number[] {
+  return carried > 0 ? [carried, ...shown] : glimpsed > 0 ? [glimpsed] : shown;
 }
 
 /** Whether another read of this version would change nothing. */
@@ -64,7 +70,18 @@ export function afterRead(view: View, tick: number, isNews: boolean): View {
   const older = isNews ? view.shown : view.shown.slice(0, -1);
   const shown = [...(older.length < MAX_SHOWN ? older : older.toSpliced(1, 1)), tick];
   const refusals = view.refusals && { ...view.refusals, isReadSince: true };
-  return { ...view, shown, read: tick, logged: tick, tornBy: undefined, refusals };
+  return { ...view, shown, glimpsed: 0, read: tick, logged: tick, tornBy: undefined, refusals };
+}
+
+/** For a glance that is known to be one when it comes. One that `isUsed` makes up for half a read. */
+export function afterGlance(view: View, tick: number, isUsed: boolean): View {
+  const glimpsed = basesOf(view).length > 0 ? view.glimpsed : tick;
+  return { ...view, glimpsed, read: tick, logged: tick, tornBy: isUsed ? undefined : view.tornBy };
+}
+
+/** A model that has been refused, and has then read the file, writes with that version in mind. */
+export function afterStudy(view: View, tick: number): View {
+  return { ...view, studied: tick, ...(view.refusals && { shown: [tick], carried: 0, refusals: undefined }) };
 }
 
 const without = (ticks: readonly number[], dropped: readonly number[] = []): number[] =>
@@ -89,11 +106,11 @@ export function afterRefusal(
 
 /** The save has made the version `tick`. */
 export function afterSave(view: View, tick: number, time: number, lesson: Lesson): View {
-  const { member, read, reached, logged } = view;
-  const settled = { ...BLANK_VIEW, member, read, reached, logged, savedAt: lesson.ignoredRead ? 0 : time };
+  const { member, read, reached, logged, studied } = view;
+  const settled = { ...BLANK_VIEW, member, read, reached, logged, studied, savedAt: lesson.ignoredRead ? 0 : time };
   if (lesson.knowsAll) return { ...settled, shown: [tick] };
   const { knows, unshown } = lesson;
   const shown = without(view.shown, unshown);
   if (knows) return { ...settled, shown: [knows, ...shown.filter((other) => other > knows)] };
-  return { ...settled, shown, carried: view.carried || (shown.length > 0 ? 0 : (view.shown[0] ?? tick - 1)) };
+  return { ...settled, shown, carried: view.carried || (shown.length > 0 ? 0 : (basesOf(view)[0] ?? tick - 1)) };
 }

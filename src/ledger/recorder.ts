@@ -3,7 +3,7 @@ import type { Notice } from '../control/protocol.js';
 import { Errno, SystemError } from '../linux/libc.js';
 import type { Settings } from '../policy/settings.js';
 import type { Denial } from '../policy/write-rights.js';
-import type { Actor } from '../sessions/callers.js';
+import type { Actor } from '../sessions/actor.js';
 import { type NoticeDraft, Notices } from '../sessions/notices.js';
 import type { Session } from '../sessions/session.js';
 import type { LineRange } from '../text/line-range.js';

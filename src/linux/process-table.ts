@@ -5,13 +5,15 @@ import {
   commandLineOf,
   ExitWatch,
   isRunning,
+  linkOf,
   type ProcessDetails,
   processDetails,
   processName,
   processStatus,
   sessionIdOf,
+  variableOf,
 } from './processes.js';
-import { readStamp } from './stamp.js';
+import { readStamp, writeStamp } from './stamp.js';
 
 export type ProcessWatch = Pick<ExitWatch, 'check' | 'cancel'>;
 
@@ -24,10 +26,14 @@ export interface ProcessTable {
   ancestorsOf(pid: number): Iterable<number>;
   nameOf(pid: number): string | undefined;
   stampOf(tid: number): number | undefined;
+  /** Throws if it cannot. */
+  setStamp(pid: number, stamp: number): void;
   /** Its POSIX session, or -1. */
   sessionIdOf(tid: number): number;
   detailsOf(pid: number): Promise<ProcessDetails | undefined>;
   commandLineOf(pid: number): Promise<string[]>;
+  variableOf(pid: number, name: string): Promise<string | undefined>;
+  workingFolderOf(pid: number): Promise<string | undefined>;
   watchExit(pid: number, onExit: () => void): ProcessWatch;
   /** Seconds since the machine started. */
   uptime(): number;
@@ -43,6 +49,9 @@ export const systemProcesses: ProcessTable = {
   ancestorsOf,
   nameOf: processName,
   stampOf: readStamp,
+  setStamp: writeStamp,
+  variableOf,
+  workingFolderOf: (pid) => linkOf(pid, 'cwd'),
   sessionIdOf,
   detailsOf: processDetails,
   commandLineOf,

@@ -24,7 +24,7 @@ export function attributeHandlers(
   const { nodes, handles, callers, gate, saves, notifier } = overlay;
 
   function change(call: Call, node: Node, op: Operation, apply: (fd: number) => void): Stat {
-    const actor = callers.identify(call.tid);
+    const actor = callers.identify(call.tid, node.path);
     const mutation = admitChange(overlay, actor, op, node, call);
     const oldMode = node.mode;
     noteOtherNames(overlay, node);

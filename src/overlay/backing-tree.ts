@@ -6,7 +6,7 @@ import * as sys from '../linux/files.js';
 import { Errno, SystemError } from '../linux/libc.js';
 import { isFile, isFolder, isSymlink, type Stat, statAt, statOf, type Time } from '../linux/stat.js';
 import type { OpenFile, Place, TreeAccess } from '../saves/tree-file.js';
-import type { Actor } from '../sessions/callers.js';
+import type { Actor } from '../sessions/actor.js';
 import type { VersionStore } from '../store/store.js';
 import { OWN_UID } from './entries.js';
 import type { HandleTable } from './handle.js';

@@ -3,7 +3,7 @@ import { type Attempt, Memo } from '../common/wait.js';
 import type { Operation } from '../ledger/record.js';
 import { isFile } from '../linux/stat.js';
 import { isInGitFolder } from '../policy/names.js';
-import type { Actor } from '../sessions/callers.js';
+import type { Actor } from '../sessions/actor.js';
 import type { Overlay } from './context.js';
 import type { Effect, Mutation } from './mutation.js';
 import type { Folder, Node } from './node.js';

@@ -23,7 +23,7 @@ import {
   mayWriteAtAll,
   type World,
 } from '../policy/write-rights.js';
-import type { Actor } from '../sessions/callers.js';
+import type { Actor } from '../sessions/actor.js';
 import type { Session } from '../sessions/session.js';
 import { type Effect, isRecorded, type Mutation, type RepositoryGuard, type Zone } from './mutation.js';
 

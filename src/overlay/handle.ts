@@ -8,7 +8,7 @@ import * as sys from '../linux/files.js';
 import { Errno, SystemError } from '../linux/libc.js';
 import { statOf } from '../linux/stat.js';
 import type { HandleWriter, OpenFile } from '../saves/tree-file.js';
-import type { Actor } from '../sessions/callers.js';
+import type { Actor } from '../sessions/actor.js';
 import type { Node } from './node.js';
 import type { NodeTable } from './node-table.js';
 

@@ -1,6 +1,6 @@
 import type { Attempt } from '../common/wait.js';
 import type { Operation, UnguardedZone } from '../ledger/record.js';
-import type { Actor } from '../sessions/callers.js';
+import type { Actor } from '../sessions/actor.js';
 
 /** Inside a git folder; on a free path; or anywhere else, where changes are guarded and versioned. */
 export type Zone = 'git' | 'free' | 'guarded';

@@ -11,7 +11,7 @@ import { renameFolder } from '../saves/folder-moves.js';
 import type { Rename } from '../saves/renamed-save.js';
 import { folderIn, type Place } from '../saves/tree-file.js';
 import { zoneOnRecord } from '../saves/unguarded.js';
-import type { Actor } from '../sessions/callers.js';
+import type { Actor } from '../sessions/actor.js';
 import { type Overlay, pathIn } from './context.js';
 import { adoptNew, entryFor, folderFor, isPartysOwn, isUnlisted, newMode } from './entries.js';
 import { SLOW_BYTES } from './handle.js';
@@ -58,8 +58,8 @@ export function namingHandlers(overlay: Overlay): Naming {
 
   function make(call: Call, op: Operation, name: string, mode: number, apply: (folderFd: number) => void): Entry {
     const folder = folderFor(overlay, call, name);
-    const actor = callers.identify(call.tid);
     const effect: Effect = { path: pathIn(folder, name), kind: 'create', mode };
+    const actor = callers.identify(call.tid, effect.path);
     const mutation = { op, path: effect.path, effects: [effect] };
     gate.admit(actor, mutation, call);
     apply(nodes.fdOf(folder));
@@ -124,7 +124,7 @@ export function namingHandlers(overlay: Overlay): Naming {
     const exchanges = (flags & sys.RENAME_EXCHANGE) !== 0;
     const [folder, newFolder] = [folderFor(overlay, call, name), folderFor(overlay, call, newName, newFolderId)];
     const [path, to] = [pathIn(folder, name), pathIn(newFolder, newName)];
-    const actor = callers.identify(call.tid);
+    const actor = callers.identify(call.tid, to);
     const source = existing(folder, name);
     const target = exchanges ? existing(newFolder, newName) : nodes.look(newFolder, newName);
     if (target && flags & sys.RENAME_NOREPLACE) throw new SystemError(Errno.EEXIST);
@@ -183,7 +183,7 @@ export function namingHandlers(overlay: Overlay): Naming {
     // Whoever deletes the index means the folder to be without one, and that is the one to keep.
     const isListed = name === 'index' && nodes.look(nodes.folder(call.node), name) !== undefined;
     const folder = isListed ? nodes.folder(call.node) : folderFor(overlay, call, name);
-    const actor = callers.identify(call.tid);
+    const actor = callers.identify(call.tid, pathIn(folder, name));
     const found = existing(folder, name);
     const effect: Effect = { path: pathIn(folder, name), kind: 'remove', mode: found.node.mode };
     return { folder, actor, found, effect, mutation: { op, path: effect.path, effects: [effect] } };
@@ -212,7 +212,7 @@ export function namingHandlers(overlay: Overlay): Naming {
       const [node, folder] = [nodes.node(source), folderFor(overlay, call, name)];
       const { parent, path, mode } = node;
       if (!parent || path === undefined) throw new SystemError(Errno.ENOENT);
-      const actor = callers.identify(call.tid);
+      const actor = callers.identify(call.tid, pathIn(folder, name));
       noteOtherNames(overlay, node);
       const arrives: Effect = { path: pathIn(folder, name), kind: 'create', mode };
       const mutation: Mutation = {

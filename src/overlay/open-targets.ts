@@ -41,8 +41,8 @@ export class OpenTargets {
 
     const { folder, name } = remains.link;
     // `O_CREAT` does not reach the daemon, and the kernel will not look a third time.
-    if (earlier && !reads && folder.path !== undefined)
-      saves.prepareCreate(callers.identify(call.tid), childPath(folder.path, name));
+    const path = folder.path === undefined ? undefined : childPath(folder.path, name);
+    if (earlier && !reads && path !== undefined) saves.prepareCreate(callers.identify(call.tid, path), path);
     const successor = this.fileAt(remains.link);
     if (!earlier && (reads || !mayStandIn || !successor)) {
       // The kernel has one size for a node, and cuts copies short by it. So a reader needs the new node,
@@ -52,7 +52,7 @@ export class OpenTargets {
     }
     if (successor?.path === undefined) throw new SystemError(Errno.ENOENT);
     if (reads && node.handles.length > 0) {
-      saves.reads.noteOfReplaced(callers.identify(call.tid), successor.path);
+      saves.reads.noteOfReplaced(callers.identify(call.tid, successor.path), successor.path);
       return node;
     }
     remains.replacedAt = successor.path;

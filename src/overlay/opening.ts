@@ -7,7 +7,7 @@ import { isInGitFolder } from '../policy/names.js';
 import { PlainWriter } from '../saves/plain-writer.js';
 import { startsBinary } from '../saves/replacing.js';
 import { sharesFile } from '../saves/tree-file.js';
-import type { Actor } from '../sessions/callers.js';
+import type { Actor } from '../sessions/actor.js';
 import { admitChange } from './changing.js';
 import { mustBypassCache, withTrueSize } from './coherence.js';
 import { type Overlay, pathIn } from './context.js';
@@ -31,7 +31,9 @@ export interface Opening extends Pick<Handlers, 'open' | 'create'> {
 
 export function openingHandlers(overlay: Overlay): Opening {
   const { nodes, handles, callers, gate, saves, repositories, notifier, features } = overlay;
-  const targets = new OpenTargets(overlay, (call, node) => awaitReadable(call, callers.identify(call.tid), node));
+  const targets = new OpenTargets(overlay, (call, node) =>
+    awaitReadable(call, callers.identify(call.tid, node.path), node),
+  );
 
   /** Queues a reader. The result is absent where its read is nothing to note. */
   function awaitReadable(call: Call, actor: Actor, node: Node): { path: string; informs: boolean } | undefined {
@@ -44,7 +46,7 @@ export function openingHandlers(overlay: Overlay): Opening {
   }
 
   function openToRead(call: Call, node: Node, flags: number): Opened {
-    const actor = callers.identify(call.tid);
+    const actor = callers.identify(call.tid, node.path);
     const read = awaitReadable(call, actor, node);
     // Pages that are not cached will be asked for, so the descriptor is needed anyway.
     const keepsCache = node.cached && node.path !== undefined;
@@ -60,7 +62,7 @@ export function openingHandlers(overlay: Overlay): Opening {
   }
 
   function openToWrite(call: Call, node: Node, flags: number, mayWait: boolean): Opened | Promise<Opened> {
-    const actor = callers.identify(call.tid);
+    const actor = callers.identify(call.tid, node.path);
     const mutation = admitChange(overlay, actor, operationOf(flags), node, call);
     const guarded = mutation?.effects[0]?.zone === 'guarded';
     const handle = handles.add(
@@ -163,7 +165,7 @@ export function openingHandlers(overlay: Overlay): Opening {
       nodes.closeOldFolders();
       const folder = folderFor(overlay, call, name);
       const path = pathIn(folder, name);
-      const actor = callers.identify(call.tid);
+      const actor = callers.identify(call.tid, path);
       saves.prepareCreate(actor, path);
       // The kernel has just looked, so the disk is asked only if the table knows better.
       const existing = folder.children.has(name) ? nodes.look(folder, name) : undefined;

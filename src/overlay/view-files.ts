@@ -7,7 +7,7 @@ import type { Entry, HandleId, NodeId } from '../fuse/wire.js';
 import { O_ACCMODE, O_RDONLY, O_TRUNC } from '../linux/files.js';
 import { Errno, SystemError } from '../linux/libc.js';
 import { S_IFDIR, S_IFLNK, S_IFREG, type Stat, statOf } from '../linux/stat.js';
-import type { Actor } from '../sessions/callers.js';
+import type { Actor } from '../sessions/actor.js';
 import type { Overlay } from './context.js';
 import { bytesIn, NO_BYTES, VIEW_BASE, type Viewer, ViewNode } from './view.js';
 

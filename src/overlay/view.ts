@@ -1,6 +1,6 @@
 import type { Attempt } from '../common/wait.js';
 import type { NodeId } from '../fuse/wire.js';
-import type { Actor } from '../sessions/callers.js';
+import type { Actor } from '../sessions/actor.js';
 
 // A view is the tree as some callers see it: other files, or none, at a few paths.
 

@@ -1,23 +1,35 @@
 import { type Attempt, Memo } from '../common/wait.js';
-import { CONTROL_FOLDER, MAX_REQUEST_BYTES } from '../control/protocol.js';
+import { CONTROL_FOLDER, HOOK_FILE, MAX_REQUEST_BYTES } from '../control/protocol.js';
 import { type Call, type Handlers, type ListedEntry, OpenFlag } from '../fuse/operations.js';
 import { type Entry, type HandleId, type NodeId, ROOT_ID } from '../fuse/wire.js';
 import { Errno, SystemError } from '../linux/libc.js';
 import { S_IFDIR, S_IFREG, type Stat, statOf } from '../linux/stat.js';
-import type { Actor } from '../sessions/callers.js';
+import type { Actor } from '../sessions/actor.js';
 import type { Overlay } from './context.js';
 
 // Virtual nodes are numbered above all real ones.
 export const VIRTUAL_BASE = 2 ** 40;
-const [FOLDER, CONTROL, WHY] = [0, 1, 2].map((offset) => VIRTUAL_BASE + offset) as [NodeId, NodeId, NodeId];
+const nodeAt = (offset: number): NodeId => (VIRTUAL_BASE + offset) as NodeId;
+const [FOLDER, CONTROL, WHY, HOOK] = [nodeAt(0), nodeAt(1), nodeAt(2), nodeAt(3)];
 const FILES = new Map([
   ['control', CONTROL],
   ['why', WHY],
+  [HOOK_FILE, HOOK],
 ]);
+/** Hooks know the file by its sticky bit. */
+const MODES = new Map([
+  [FOLDER, S_IFDIR | 0o555],
+  [CONTROL, S_IFREG | 0o666],
+  [WHY, S_IFREG | 0o444],
+  [HOOK, S_IFREG | 0o1666],
+]);
+/** An event may hold a file's text several times. */
+const MAX_EVENT_BYTES = 64 * 1024 * 1024;
 
 /** What answers through the virtual folder. */
 export interface ControlService {
   answer(actor: Actor, request: Buffer): Promise<string>;
+  hook(actor: Actor, event: Buffer): Promise<string>;
   explain(actor: Actor): Promise<string>;
 }
 
@@ -26,6 +38,8 @@ interface Exchange {
   chunks: Buffer[];
   size: number;
   reply?: Buffer;
+  /** Where the first read began. A shell cannot go back to the start after writing. */
+  start?: number;
 }
 
 const REPLY = new Memo<{ value: string }>();
@@ -70,16 +84,18 @@ export class VirtualFiles {
     },
     write: (call, { handle, data }) => {
       const exchange = this.exchange(handle);
-      if (call.node !== CONTROL || exchange.reply) throw new SystemError(Errno.EPERM);
+      if (call.node === WHY || exchange.reply) throw new SystemError(Errno.EPERM);
       exchange.size += data.length;
-      if (exchange.size > MAX_REQUEST_BYTES) throw new SystemError(Errno.EFBIG);
+      if (exchange.size > (call.node === HOOK ? MAX_EVENT_BYTES : MAX_REQUEST_BYTES))
+        throw new SystemError(Errno.EFBIG);
       exchange.chunks.push(Buffer.from(data));
       return data.length;
     },
     read: (call, { handle, offset, size }) => {
       const exchange = this.exchange(handle);
       exchange.reply ??= Buffer.from(this.answer(call.node, exchange, call));
-      return exchange.reply.subarray(offset, offset + size);
+      exchange.start ??= call.node === HOOK ? offset : 0;
+      return exchange.reply.subarray(offset - exchange.start, offset - exchange.start + size);
     },
     release: (_, { handle }) => void this.exchanges.delete(handle),
     flush: () => {},
@@ -93,7 +109,7 @@ export class VirtualFiles {
   private answer(node: NodeId, { actor, chunks }: Exchange, attempt: Attempt): string {
     const { service } = this;
     return attempt.once(REPLY, () =>
-      node === WHY ? service.explain(actor) : service.answer(actor, Buffer.concat(chunks)),
+      node === WHY ? service.explain(actor) : service[node === HOOK ? 'hook' : 'answer'](actor, Buffer.concat(chunks)),
     );
   }
 
@@ -109,7 +125,7 @@ export class VirtualFiles {
   }
 
   private stat(node: NodeId): Stat {
-    const mode = node === FOLDER ? S_IFDIR | 0o555 : S_IFREG | (node === CONTROL ? 0o666 : 0o444);
+    const mode = MODES.get(node) ?? 0;
     const identity = { inoLow: node % 2 ** 32, inoHigh: Math.floor(node / 2 ** 32) };
     return { ...statOf(this.overlay.nodes.root.fd), ...identity, mode, nlink: 1, size: 0, blocks: 0 };
   }

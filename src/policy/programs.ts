@@ -1,13 +1,11 @@
 import { baseName } from '../common/paths.js';
 
-// What a program's name says about it. The kernel cuts a process's name to 15 bytes.
+// What a program's name says about it.
 
-const NAME_LENGTH = 15;
-const AGENTS = ['claude', 'codex', 'codex-linux-sandbox', 'opencode', 'pi', 'gemini'];
 /** These run a script under their own name, or under that of a thread. Claude Code's native build is named for its version. */
 const RUNTIME = /^(?:node|bun|deno|(?:node-)?MainThread|python[\d.]*|\d+\.\d+\.\d+)$/;
 
-export const isShell = (program: string): boolean => /^(?:a|ba|da|k|mk|z|c|tc|fi)?sh$/.test(program);
+export const isShell = (program: string): boolean => /^(?:(?:a|ba|da|k|mk|z|c|tc|fi|pw)?sh|nu)$/.test(program);
 
 /** They save a file by unlinking it first, and create it with `O_EXCL` without meaning a lock. */
 export const isCopier = (program: string): boolean => /^(?:install|mv|cp|tar|unzip)$/.test(program);
@@ -19,7 +17,7 @@ export const onlyGlances = (program: string): boolean => program === 'rsync';
 export const isRuntime = (program: string): boolean => RUNTIME.test(program);
 
 /** What the process may be called: by the kernel, by its command, or by the script or module that it runs. */
-function namesOf(program: string, [command = '', ...args]: readonly string[]): string[] {
+export function namesOf(program: string, [command = '', ...args]: readonly string[]): string[] {
   const script = args.find((arg) => /^(?:[^-]|-m.)/.test(arg))?.replace(/^-m/, '') ?? '';
   return [program, baseName(command), baseName(script)].map((name) => name.replace(/\.(?:exe|[cm]?js|py)$/, ''));
 }
@@ -28,11 +26,4 @@ function namesOf(program: string, [command = '', ...args]: readonly string[]): s
 export function isHookRunner(program: string, commandLine: readonly string[]): boolean {
   const runner = /^(?:pre[-_]commit|prek|(?:lint|nano)-staged|lefthook|overcommit|pretty-quick)$/;
   return namesOf(program, commandLine).some((name) => runner.test(name));
-}
-
-/** Whether the process is a coding agent. `more` are the config's. */
-export function isAgent(program: string, commandLine: readonly string[], more: readonly string[]): boolean {
-  if (/\/claude\/versions\/[\d.]+$/.test(commandLine[0] ?? '')) return true;
-  const names = namesOf(program, commandLine);
-  return [...AGENTS, ...more].some((agent) => names.includes(agent) || program === agent.slice(0, NAME_LENGTH));
 }

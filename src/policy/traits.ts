@@ -15,6 +15,10 @@ export interface Traits {
   readonly savesWhatItReads: boolean;
   /** It may replace or delete only what is kept first, and what it writes into an output folder was not built there. */
   readonly destroysNothing: boolean;
+  /** While no other named session lives, its children aside, it and the guests are one party to git. */
+  readonly joinsGuests: boolean;
+  /** It does part of its parent's work, so it keeps no ancestor from a path or a branch, and all that it leaves is theirs. */
+  readonly worksForParent: boolean;
 }
 
 export const GUEST: Traits = {
@@ -24,6 +28,8 @@ export const GUEST: Traits = {
   isRegistered: false,
   savesWhatItReads: false,
   destroysNothing: false,
+  joinsGuests: false,
+  worksForParent: false,
 };
 export const NAMED: Traits = {
   isUser: false,
@@ -32,6 +38,16 @@ export const NAMED: Traits = {
   isRegistered: true,
   savesWhatItReads: false,
   destroysNothing: false,
+  joinsGuests: false,
+  worksForParent: false,
+};
+
+/** An `agent` was found to be one, and a `sub-agent` works for another. */
+export type Kind = 'agent' | 'sub-agent';
+
+export const TRAITS_OF: Record<Kind, Traits> = {
+  agent: { ...NAMED, joinsGuests: true },
+  'sub-agent': { ...NAMED, worksForParent: true },
 };
 
 /** No named session may have such a name. */

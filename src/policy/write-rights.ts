@@ -34,6 +34,10 @@ export interface World {
   pathInWorktree?(path: string): string | undefined;
 }
 
+export function worksFor(subject: Subject, ancestor: Subject): boolean {
+  return subject.traits.worksForParent && subject.lineage.includes(ancestor);
+}
+
 export function holds(subject: Subject, path: string): boolean {
   return subject.write?.matches(path) === true || subject.claimed.matches(path);
 }
@@ -96,9 +100,11 @@ function namesConfig(subject: Subject): boolean {
 }
 
 function denyOwned(subject: Subject, path: string, { owners, settings }: World): Denial | undefined {
-  const declared = subject.lineage.some((level) => level.write);
   for (const owner of owners) {
-    if (subject.lineage.includes(owner)) continue;
+    if (subject.lineage.includes(owner) || worksFor(owner, subject)) continue;
+    // A write set that both have from their parent does not let one sub-agent into the other's.
+    const isCommon = (level: Subject): boolean => owner.traits.worksForParent && owner.lineage.includes(level);
+    const declared = subject.lineage.some((level) => level.write && !isCommon(level));
     if (owner.claimed.matches(path) && !subject.claimed.matches(path)) {
       return {
         reason: `${owner.name} has claimed it`,

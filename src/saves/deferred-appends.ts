@@ -1,7 +1,7 @@
 import type { Content } from '../common/content.js';
 import type { LedgerRecord } from '../ledger/record.js';
 import { S_IFREG } from '../linux/stat.js';
-import type { Actor } from '../sessions/callers.js';
+import type { Actor } from '../sessions/actor.js';
 import type { SaveContext } from './context.js';
 import { PathTable } from './path-table.js';
 import type { OpenFile } from './tree-file.js';

@@ -1,8 +1,9 @@
+import { agentOf } from '../agents/known.js';
 import type { Evidence } from '../judging/verdict.js';
 import type { KnownFile } from '../knowledge/knowledge.js';
 import { MAX_SHOWN, type View } from '../knowledge/view.js';
-import { isAgent, isRuntime, onlyGlances } from '../policy/programs.js';
-import type { CallingProcess } from '../sessions/callers.js';
+import { isRuntime, onlyGlances } from '../policy/programs.js';
+import type { CallingProcess, ToolUse } from '../sessions/actor.js';
 import type { Session } from '../sessions/session.js';
 import type { SaveContext } from './context.js';
 import type { Reader, Reading } from './readings.js';
@@ -10,7 +11,7 @@ import { JUST_BEFORE, LOOP, YOUNG_PROCESS } from './time-limits.js';
 import type { Scribe } from './tree-file.js';
 
 // Content alone cannot tell a stale save from a deliberate one, so this asks who read the file, and when.
-// What an agent's hooks announce belongs here too: an edit tool's read is `certain`, and the model's read is no glance.
+// Where an agent's hooks announce its calls, nothing need be inferred from that.
 
 /** Where a save came from, as far as processes and reads tell. */
 export interface Origin {
@@ -25,6 +26,8 @@ export interface Origin {
   readonly view: View;
 }
 
+const EVERY_LINE = [[0, Number.MAX_SAFE_INTEGER]] as const;
+
 interface Read extends Reading {
   readonly reader: Reader;
   /** Its program never saves what it has just read, or not that alone. */
@@ -32,7 +35,46 @@ interface Read extends Reading {
 }
 
 async function runsAgent({ processes, settings }: SaveContext, { name, pid }: CallingProcess): Promise<boolean> {
-  return isAgent(name, isRuntime(name) ? await processes.commandLineOf(pid) : [], settings.config.agents);
+  return agentOf(name, isRuntime(name) ? await processes.commandLineOf(pid) : [], settings.config.agents) !== undefined;
+}
+
+/** For a save by an agent's own process, whose reads have been told apart as they came. */
+export function announcedOrigin(file: KnownFile, view: View, tool: ToolUse, scribe: Scribe | undefined): Origin {
+  const isKnown = ({ tick, time }: ToolUse['reads'][number]): boolean =>
+    time <= (scribe?.time ?? time) && file.versions.some((version) => version.tick === tick);
+  const ticks = [...new Set(tool.reads.filter(isKnown).map(({ tick }) => tick))];
+  const common = { isByAgent: true, glanced: [], consumed: [], view };
+  const from = ticks.at(-1);
+  if (from === undefined) return { ...common, isCertain: false, memory: memoryOf(file, view, view, [], false) };
+  const { reached } = view;
+  const memory = { derived: { from, reached }, bases: ticks, shown: from, read: from, reached, refused: [] };
+  return { ...common, isCertain: true, memory };
+}
+
+/** What a save from memory may be made from. `before` is the view without the `glanced` versions. */
+function memoryOf(
+  file: KnownFile,
+  view: View,
+  before: View,
+  glanced: readonly number[],
+  hasReadAnew: boolean,
+): Origin['memory'] {
+  const shown = view.shown.filter((tick) => !glanced.includes(tick));
+  const [first = 0, second = 0] = shown;
+  // Of a session that has been shown too many versions to remember, any in the gap may be the one.
+  const ticks = view.shown.length < MAX_SHOWN ? [] : file.versions.map(({ tick }) => tick);
+  const forgotten = ticks.filter((tick) => tick > first && tick < second);
+  const remembered = [...new Set([view.carried, ...shown, ...forgotten])].filter(Boolean).sort((a, b) => a - b);
+  // Whatever it was made from, it cannot have what came after the glance.
+  const bases = remembered.length > 0 ? remembered : view.glimpsed ? [view.glimpsed] : glanced.slice(-1);
+  const { refusals, read, reached, studied } = view;
+  const reconsiders = refusals && (hasReadAnew || before.refusals?.isReadSince);
+  const reconsidered = reconsiders
+    ? { tick: refusals.tick, lines: refusals.clashed, isByWriter: hasReadAnew }
+    : studied > 0
+      ? { tick: studied, lines: EVERY_LINE, isByWriter: false }
+      : undefined;
+  return { bases, shown: shown.at(-1) ?? 0, read, reached, refused: refusals?.bytes ?? [], reconsidered };
 }
 
 /** `view` is the session's as far as it counts for this save. */
@@ -86,30 +128,9 @@ export async function findOrigin(
     return { ...common, isCertain: true, memory };
   }
 
-  const shown = view.shown.filter((tick) => !glanced.includes(tick));
-  const [first = 0, second = 0] = shown;
-  // Of a session that has been shown too many versions to remember, any in the gap may be the one.
-  const forgotten = view.shown.length < MAX_SHOWN ? [] : ticks.filter((tick) => tick > first && tick < second);
-  const remembered = [...new Set([view.carried, ...shown, ...forgotten])].filter(Boolean).sort((a, b) => a - b);
-  // Whatever it was made from, it cannot have what came after the glance.
-  const bases = remembered.length > 0 ? remembered : glanced.slice(-1);
-  const { refusals, read, reached } = view;
-  const hasReadAnew =
-    !isByAgent && [own, child].some((each) => each && !each.isMereLook && each.time > (refusals?.time ?? 0));
-  const reconsiders = refusals && (hasReadAnew || before.refusals?.isReadSince);
-  const reconsidered = reconsiders
-    ? { tick: refusals.tick, lines: refusals.clashed, isByWriter: hasReadAnew }
-    : undefined;
-  const memory = {
-    derived,
-    bases,
-    shown: shown.at(-1) ?? 0,
-    read,
-    reached,
-    refused: refusals?.bytes ?? [],
-    reconsidered,
-  };
-  return { ...common, isCertain: false, memory };
+  const refusedAt = view.refusals?.time ?? 0;
+  const hasReadAnew = !isByAgent && [own, child].some((each) => each && !each.isMereLook && each.time > refusedAt);
+  return { ...common, isCertain: false, memory: { derived, ...memoryOf(file, view, before, glanced, hasReadAnew) } };
 }
 
 /** The read that seems to have fed the save, if any. `reads` are newest first. */

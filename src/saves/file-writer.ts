@@ -5,7 +5,7 @@ import { Refused } from '../ledger/recorder.js';
 import { O_ACCMODE, O_APPEND, O_TRUNC, O_WRONLY } from '../linux/files.js';
 import { Errno } from '../linux/libc.js';
 import { isShell } from '../policy/programs.js';
-import type { CallingProcess } from '../sessions/callers.js';
+import type { CallingProcess } from '../sessions/actor.js';
 import { isBinary } from '../text/binary.js';
 import { InPlaceChanges } from './in-place.js';
 import { keepOld } from './keeping.js';

@@ -84,10 +84,9 @@ export class Files {
     this.recorder.flush();
   }
 
-  /** Only a live session's change is unfinished work. */
   change(session: Session, path: string, after: Content | undefined, details: ChangeDetails): Changed {
     const { stamp, from, lesson } = details;
-    const work = session.live ? details.work : undefined;
+    const work = session.leavesWork ? details.work : undefined;
     const time = this.clock.now();
     if (work) session.lastWriteAt = time;
     return { is: 'changed', path, session: session.name, time, after, stamp, work, from, lesson };

@@ -1,5 +1,5 @@
 import { childPath, isWithin, pathBelow } from '../common/paths.js';
-import type { Actor } from '../sessions/callers.js';
+import type { Actor } from '../sessions/actor.js';
 import { shapeOf } from './files.js';
 import { tellOfDeletion } from './losses.js';
 import type { Rename } from './renamed-save.js';
@@ -52,7 +52,7 @@ export function moveFolder(
   for (const name of remembered) files.at(childPath(from, name), shapeOf(tree.stat(childPath(from, name))));
   apply();
   const { session } = actor;
-  const [time, isWork] = [clock.now(), session.live];
+  const [time, isWork] = [clock.now(), session.leavesWork];
   if (isWork && members.length > 0) session.lastWriteAt = time;
   files.learnOfMany([...members, ...removed], (some) => ({
     is: 'moved',

@@ -1,7 +1,7 @@
 import type { Content } from '../common/content.js';
 import { Wait } from '../common/wait.js';
 import { Errno, SystemError } from '../linux/libc.js';
-import type { Actor } from '../sessions/callers.js';
+import type { Actor } from '../sessions/actor.js';
 import type { Holder } from '../store/store.js';
 import type { SaveContext } from './context.js';
 

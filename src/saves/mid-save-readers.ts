@@ -1,4 +1,4 @@
-import type { Actor } from '../sessions/callers.js';
+import type { Actor } from '../sessions/actor.js';
 import type { Session } from '../sessions/session.js';
 import type { SaveContext } from './context.js';
 

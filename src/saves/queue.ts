@@ -2,7 +2,7 @@ import { atMost, type Clock } from '../common/clock.js';
 import { type Attempt, Memo, Signal, Wait } from '../common/wait.js';
 import type { Waiter } from '../control/protocol.js';
 import type { Settings } from '../policy/settings.js';
-import type { Actor } from '../sessions/callers.js';
+import type { Actor } from '../sessions/actor.js';
 import type { Session } from '../sessions/session.js';
 import type { Files } from './files.js';
 import { PathTable } from './path-table.js';

@@ -1,5 +1,5 @@
 import { type Attempt, Wait } from '../common/wait.js';
-import type { Actor } from '../sessions/callers.js';
+import type { Actor } from '../sessions/actor.js';
 import type { SaveContext } from './context.js';
 import type { InFlight } from './save.js';
 import { type OpenFile, sharesFile, type TreeFile } from './tree-file.js';
@@ -39,7 +39,8 @@ export class Reads {
     const version = save?.holdsPath ? undefined : known.current;
     const isFirst = files.viewOf(known, session).logged !== known.current.tick || known.current.tick === 0;
     if (save?.holdsPath && informs && save.session !== session.name) save.watched().opened(actor, path);
-    if (informs && version?.content) readings.note(actor, path, known);
+    if (actor.tool && version?.content) readings.noteAnnounced(actor, actor.tool, path, known);
+    else if (informs && version?.content) readings.note(actor, path, known);
     else if (isFirst) files.learnAhead({ is: 'read', path, session: session.name, shows: false });
     handle.version = informs ? version : undefined;
     actor.process.lastRead = path;

@@ -1,8 +1,8 @@
 import type { Clock, Timer } from '../common/clock.js';
 import type { KnownFile } from '../knowledge/knowledge.js';
-import { isUpToDate, type View } from '../knowledge/view.js';
+import { basesOf, isUpToDate, type View } from '../knowledge/view.js';
 import type { ProcessTable } from '../linux/process-table.js';
-import type { Actor, CallingProcess } from '../sessions/callers.js';
+import type { Actor, CallingProcess, ToolUse } from '../sessions/actor.js';
 import type { Session } from '../sessions/session.js';
 import type { Files } from './files.js';
 import { JUST_BEFORE, LOOP } from './time-limits.js';
@@ -46,8 +46,7 @@ export class Readings {
   note({ session, process, waited = 0 }: Actor, path: string, file: KnownFile): void {
     const { tick, authors } = file.current;
     const view = this.files.viewOf(file, session);
-    const isNews = !isUpToDate(view, tick);
-    if (isNews) this.files.learnAhead({ is: 'read', path, session: session.name, shows: true });
+    const isNews = this.show(session, path, file, view);
 
     const { readings } = this.readerOf(session, process);
     const last = readings.get(file);
@@ -62,6 +61,26 @@ export class Readings {
     const news = isNews ? { time, before: view } : continued?.news;
     const isFirst = !last || continued?.isFirst === true;
     readings.set(file, { tick, time, waited, isFirst, firstTick: older < tick ? older : undefined, news });
+  }
+
+  /** The same for an agent's own process. Only a read that the model has asked for shows anything. */
+  noteAnnounced({ session }: Actor, { use, reads }: ToolUse, path: string, file: KnownFile): void {
+    const [{ tick }, view] = [file.current, this.files.viewOf(file, session)];
+    if (use === 'read') return void this.show(session, path, file, view);
+    if (use === 'edit') reads.push({ tick, time: this.clock.now() });
+    if (view.read === tick && view.tornBy === undefined && basesOf(view).length > 0) return;
+    const glance = use === 'edit' ? 'used' : 'unused';
+    this.files.learnAhead({ is: 'read', path, session: session.name, shows: false, glance });
+  }
+
+  /** Says whether that is news to the session. */
+  private show(session: Session, path: string, file: KnownFile, view: View): boolean {
+    const isNews = !isUpToDate(view, file.current.tick);
+    const isHooked = session.hosts.length > 0 || session.subAgentId !== undefined;
+    const since = isHooked ? Math.max(view.studied, basesOf(view)[0] ?? file.current.tick) : 0;
+    if (isHooked && (view.refusals || file.changesByOthers(session.name, since).length > 0)) session.rereads.add(path);
+    if (isNews) this.files.learnAhead({ is: 'read', path, session: session.name, shows: true });
+    return isNews;
   }
 
   /** The last read of the file by each of the session's processes. */

@@ -5,7 +5,7 @@ import type { Notice } from '../control/protocol.js';
 import { BLANK_VIEW } from '../knowledge/view.js';
 import type { LedgerRecord } from '../ledger/record.js';
 import type { Refusal } from '../ledger/recorder.js';
-import type { Actor } from '../sessions/callers.js';
+import type { Actor } from '../sessions/actor.js';
 import type { Session } from '../sessions/session.js';
 import type { SaveContext } from './context.js';
 import type { DeferredAppends } from './deferred-appends.js';

@@ -4,7 +4,7 @@ import type { LedgerRecord } from '../ledger/record.js';
 import { unlink } from '../linux/files.js';
 import { isFile } from '../linux/stat.js';
 import { isCopier } from '../policy/programs.js';
-import type { Actor } from '../sessions/callers.js';
+import type { Actor } from '../sessions/actor.js';
 import { keepOld, notKept } from './keeping.js';
 import { endangersWork, tellOfDeletion } from './losses.js';
 import { admitReplacement, clearOfSaves } from './replacing.js';

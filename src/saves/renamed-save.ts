@@ -4,7 +4,7 @@ import type { Verdict } from '../judging/verdict.js';
 import type { LedgerRecord } from '../ledger/record.js';
 import * as sys from '../linux/files.js';
 import { isFile } from '../linux/stat.js';
-import type { Actor } from '../sessions/callers.js';
+import type { Actor } from '../sessions/actor.js';
 import type { SaveContext } from './context.js';
 import { displaceHandles, holdsFile } from './removing.js';
 import type { Review } from './review.js';

@@ -2,7 +2,7 @@ import { type Content, hasSameBytes } from '../common/content.js';
 import { type Attempt, Memo } from '../common/wait.js';
 import type { LedgerRecord, UnguardedZone } from '../ledger/record.js';
 import { isFile } from '../linux/stat.js';
-import type { Actor } from '../sessions/callers.js';
+import type { Actor } from '../sessions/actor.js';
 import { LARGE_BYTES } from '../store/inventory.js';
 import { shapeOf } from './files.js';
 import { keepOld } from './keeping.js';

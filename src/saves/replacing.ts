@@ -4,7 +4,7 @@ import type { LedgerRecord, Operation } from '../ledger/record.js';
 import type { Refusal } from '../ledger/recorder.js';
 import { readStart } from '../linux/files.js';
 import { Errno } from '../linux/libc.js';
-import type { Actor } from '../sessions/callers.js';
+import type { Actor } from '../sessions/actor.js';
 import { BINARY_PROBE_BYTES, isBinary } from '../text/binary.js';
 import type { SaveContext } from './context.js';
 import { Review } from './review.js';

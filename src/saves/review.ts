@@ -7,11 +7,11 @@ import { basesOf, type View } from '../knowledge/view.js';
 import type { Refusal } from '../ledger/recorder.js';
 import { isOwn } from '../policy/commit-rights.js';
 import { MIB } from '../policy/settings.js';
-import type { Actor } from '../sessions/callers.js';
+import type { Actor, ToolUse } from '../sessions/actor.js';
 import type { Session } from '../sessions/session.js';
 import { BINARY } from '../text/binary.js';
 import type { SaveContext } from './context.js';
-import { findOrigin, type Origin } from './evidence.js';
+import { announcedOrigin, findOrigin, type Origin } from './evidence.js';
 import { keptVersions } from './kept-versions.js';
 import type { Scribe } from './tree-file.js';
 import { editsWhatItSaw, isJournal, othersWorkIn } from './unread-work.js';
@@ -36,6 +36,7 @@ export class Review {
   private constructor(
     private readonly context: SaveContext,
     private readonly session: Session,
+    private readonly tool: ToolUse | undefined,
     public path: string,
     private readonly file: KnownFile,
     private readonly view: View,
@@ -51,8 +52,10 @@ export class Review {
     const isUntouched = file.earlier.length === 0 && known.tornBy === undefined;
     if (isUntouched || !file.lastPresent || actor.runsGit || known.overwrites || isJournal(context, path))
       return undefined;
-    const view = editsWhatItSaw(context, session, path, known) ? known : { ...known, shown: [], carried: 0 };
-    const review = new Review(context, session, path, file, view, openedEmpty);
+    const view = editsWhatItSaw(context, session, path, known)
+      ? known
+      : { ...known, shown: [], carried: 0, glimpsed: 0 };
+    const review = new Review(context, session, actor.tool, path, file, view, openedEmpty);
     const isStale = file.changesByOthers(session.name, basesOf(view)[0] ?? file.current.tick).length > 0;
     return isStale || openedEmpty || review.tornBy !== undefined || review.holders().length > 0 ? review : undefined;
   }
@@ -78,7 +81,10 @@ export class Review {
 
   /** Asks where the save came from, which goes by the time of its first write. */
   prepare(scribe: Scribe | undefined): Promise<Origin> {
-    this.finding ??= findOrigin(this.context, this.session, this.file, this.view, scribe);
+    const { context, session, file, view, tool } = this;
+    this.finding ??= tool
+      ? Promise.resolve(announcedOrigin(file, view, tool, scribe))
+      : findOrigin(context, session, file, view, scribe);
     return this.finding;
   }
 

@@ -5,7 +5,7 @@ import type { Changed, Lesson } from '../knowledge/facts.js';
 import { basesOf } from '../knowledge/view.js';
 import type { LedgerRecord } from '../ledger/record.js';
 import { type Refusal, Refused } from '../ledger/recorder.js';
-import type { Actor } from '../sessions/callers.js';
+import type { Actor } from '../sessions/actor.js';
 import type { SaveContext } from './context.js';
 import type { DeferredAppends } from './deferred-appends.js';
 import { endangersWork, tellOfLosses } from './losses.js';

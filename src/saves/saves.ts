@@ -5,7 +5,7 @@ import type { Operation } from '../ledger/record.js';
 import { O_ACCMODE, O_APPEND, O_EXCL, O_TRUNC, O_WRONLY } from '../linux/files.js';
 import { isFile, isFolder } from '../linux/stat.js';
 import { isCopier } from '../policy/programs.js';
-import type { Actor, CallingProcess } from '../sessions/callers.js';
+import type { Actor, CallingProcess } from '../sessions/actor.js';
 import type { Session } from '../sessions/session.js';
 import type { SaveContext } from './context.js';
 import { DeferredAppends } from './deferred-appends.js';
@@ -160,9 +160,14 @@ export class Saves {
   }
 
   /** Settles when the session's closed saves have been merged or refused. */
-  async settle(session?: Session): Promise<void> {
+  async judged(session?: Session): Promise<void> {
     const own = [...this.context.saves.values()].filter((save) => !session || save.session === session.name);
     await Promise.all(own.map((save) => save.judging));
+  }
+
+  /** The same, for a session that will make no file anew that it has just removed. */
+  async settle(session?: Session): Promise<void> {
+    await this.judged(session);
     this.context.removals.expireNow(session);
   }
 

@@ -4,7 +4,7 @@ import type { Version } from '../knowledge/file-record.js';
 import type { UnguardedZone } from '../ledger/record.js';
 import { O_ACCMODE, O_RDONLY, O_RDWR, O_TRUNC } from '../linux/files.js';
 import { isFolder, type Stat } from '../linux/stat.js';
-import type { Actor, CallingProcess } from '../sessions/callers.js';
+import type { Actor, CallingProcess } from '../sessions/actor.js';
 
 // What passes between this folder and the overlay.
 

@@ -52,7 +52,7 @@ export class UnfinishedWork {
     after: Content | undefined,
     holdsRest?: true,
   ): void {
-    if (!session.live) return;
+    if (!session.leavesWork) return;
     const time = this.clock.now();
     session.lastWriteAt = time;
     this.files.learn({ is: 'touched', path, session: session.name, time, before, after, holdsRest });

@@ -2,7 +2,7 @@ import type { Content } from '../common/content.js';
 import type { UnguardedZone } from '../ledger/record.js';
 import { readLink } from '../linux/files.js';
 import { isFifo, isFile, isSymlink } from '../linux/stat.js';
-import type { Actor } from '../sessions/callers.js';
+import type { Actor } from '../sessions/actor.js';
 import type { Session } from '../sessions/session.js';
 import type { SaveContext } from './context.js';
 import { tellOfTaking } from './losses.js';

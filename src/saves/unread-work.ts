@@ -5,7 +5,7 @@ import type { Refusal } from '../ledger/recorder.js';
 import { Errno } from '../linux/libc.js';
 import { releaseHint } from '../policy/commit-rights.js';
 import { databaseOf } from '../policy/names.js';
-import type { Actor } from '../sessions/callers.js';
+import type { Actor } from '../sessions/actor.js';
 import type { Session } from '../sessions/session.js';
 import type { SaveContext } from './context.js';
 import { ENDING } from './time-limits.js';

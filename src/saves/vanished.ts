@@ -1,9 +1,9 @@
+import { agentOf } from '../agents/known.js';
 import { shellWord } from '../common/text.js';
 import { UNDERNEATH } from '../ledger/record.js';
 import type { Refusal } from '../ledger/recorder.js';
 import { Errno } from '../linux/libc.js';
-import { isAgent } from '../policy/programs.js';
-import type { Actor } from '../sessions/callers.js';
+import type { Actor } from '../sessions/actor.js';
 import type { SaveContext } from './context.js';
 import { JUST_BEFORE } from './time-limits.js';
 import type { Occupied, TreeFile } from './tree-file.js';
@@ -52,7 +52,7 @@ export class VanishedFiles {
     const newName = this.newNameOf(path);
     // A script that only ever writes a file, for another to take away, has no old text in mind.
     const hasInMind =
-      view.read > 0 || current.movedTo !== undefined || isAgent(program, [], context.settings.config.agents);
+      view.read > 0 || current.movedTo !== undefined || agentOf(program, [], context.settings.config.agents);
     const isNoSave = source && (!source.file.scribe || source.path === newName);
     if (!hasInMind || isNoSave || !file.lastPresent?.content?.size) return undefined;
 

@@ -5,7 +5,7 @@ import type { Version } from '../knowledge/file-record.js';
 import { Refused } from '../ledger/recorder.js';
 import { changeMode, truncate, writeAllAt } from '../linux/files.js';
 import { Errno } from '../linux/libc.js';
-import type { CallingProcess } from '../sessions/callers.js';
+import type { CallingProcess } from '../sessions/actor.js';
 import { MidSaveReaders } from './mid-save-readers.js';
 import type { Review } from './review.js';
 import { type Accepted, type InFlight, Save } from './save.js';

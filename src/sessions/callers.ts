@@ -1,81 +1,20 @@
 import type { Clock, Timer } from '../common/clock.js';
 import { Wait } from '../common/wait.js';
+import { Hosts } from '../hosting/hosts.js';
 import type { ProcessTable } from '../linux/process-table.js';
 import { UNSTAMPED } from '../linux/stamp.js';
-import { isShell } from '../policy/programs.js';
+import { Actor, CallingProcess } from './actor.js';
+import { Recognition, type RecognitionContext } from './recognition.js';
 import type { Registry } from './registry.js';
 import { Session } from './session.js';
 
 /** A process id is not used again this soon. */
 const PROCESS_CACHE_SECONDS = 2;
-// A process changes its name when it executes a program, which is likeliest while it is young, or a shell.
-const NAME_SECONDS = 0.05;
-const SHELL_NAME_SECONDS = 0.002;
 const GUEST_SWEEP_AT = 256;
+/** A number that has been used again could make a circle of ancestors. */
+const MAX_DEPTH = 128;
 
 const leaderOf = (guest: string): number => Number(/^guest-(\d+)$/.exec(guest)?.[1]);
-
-export class CallingProcess {
-  lastSeen: number;
-  name = '';
-  /** The file that it last opened to read. */
-  lastRead: string | undefined;
-  /** Whether the daemon has started it, or one of its ancestors. Such a process must never wait for the daemon's own work. */
-  isDaemons = false;
-  /** Whether it has read git's objects itself, as libgit2 does. What it saves may then be a committed version. */
-  readsObjects = false;
-  private nameSeen = 0;
-  private nameLasts = NAME_SECONDS;
-
-  constructor(
-    readonly pid: number,
-    readonly parent: number,
-    readonly firstSeen: number,
-    private readonly table?: ProcessTable,
-  ) {
-    this.lastSeen = firstSeen;
-  }
-
-  /** Its name as it is now. */
-  freshName(): string {
-    this.name = this.table?.nameOf(this.pid) ?? this.name;
-    this.nameSeen = this.lastSeen;
-    this.nameLasts = isShell(this.name) ? SHELL_NAME_SECONDS : NAME_SECONDS;
-    return this.name;
-  }
-
-  touch(time: number): this {
-    this.lastSeen = time;
-    if (time - this.nameSeen >= Math.min(this.nameLasts, (time - this.firstSeen) / 4)) this.freshName();
-    return this;
-  }
-}
-
-/** Who makes one request. A handle keeps the actor that opened it. */
-export class Actor {
-  /** The process's name at the time. */
-  readonly program: string;
-  /** Why warn mode would have refused what it is doing. */
-  warning: string | undefined;
-  /** The user that it runs as. Only control requests carry it. */
-  uid: number | undefined;
-  /** Seconds that it queued. */
-  waited: number | undefined;
-  /** Set where it is a git command that changes the tree: what that writes is never merged. */
-  runsGit = false;
-
-  constructor(
-    readonly session: Session,
-    readonly process: CallingProcess,
-  ) {
-    this.program = process.name;
-  }
-}
-
-/** An actor for what the daemon records on a session's behalf. */
-export function standIn(session: Session, program: string, pid = session.pid): Actor {
-  return new Actor(session, Object.assign(new CallingProcess(pid, 0, 0), { name: program }));
-}
 
 /** Finds the session and the process behind a thread id. */
 export class Callers {
@@ -87,16 +26,38 @@ export class Callers {
   private readonly strangers = new WeakSet<CallingProcess>();
   private sweeper: Timer | undefined;
   private ownJobs = 0;
+  readonly hosts: Hosts;
+  private readonly recognition: Recognition;
+  private readonly registry: Registry;
+  private readonly table: ProcessTable;
+  private readonly clock: Clock;
 
-  constructor(
-    private readonly registry: Registry,
-    private readonly table: ProcessTable,
-    private readonly clock: Clock,
-  ) {}
+  constructor(context: Omit<RecognitionContext, 'lineOf' | 'leadOf'>) {
+    ({ registry: this.registry, table: this.table, clock: this.clock } = context);
+    const lineOf = this.lineOf.bind(this);
+    this.hosts = new Hosts(this.registry, this.table, this.clock, lineOf);
+    this.recognition = new Recognition({ ...context, lineOf, leadOf: this.hosts.leadOf.bind(this.hosts) });
+  }
 
-  /** Throws `Wait` at the first sight of a guest. */
-  identify(tid: number): Actor {
-    return new Actor(this.namedSessionOf(tid) ?? this.guestOf(tid), this.processOf(tid));
+  /** Throws `Wait` at the first sight of some processes. Within an agent's own process, the `path` tells its sub-agents apart. */
+  identify(tid: number, path?: string): Actor {
+    const [process, stamped] = [this.processOf(tid), this.namedSessionOf(tid)];
+    // What an agent has left behind, such as a tmux server, may start another.
+    const isLoose = !stamped || (stamped.kind === 'agent' && !stamped.live);
+    const agent = isLoose && tid > 0 ? this.recognition.sessionOf(process) : undefined;
+    const session = agent ?? stamped ?? this.guestOf(tid);
+    if (session.hosts.length > 0) return this.hosts.actorOf(session, process, path);
+    if (session === stamped && !session.kind && !session.agent) this.recognition.noteAgentIn(session, process);
+    return new Actor(session, process);
+  }
+
+  /** The process and its ancestors, as they were when each was first seen. */
+  *lineOf(process: CallingProcess): Generator<CallingProcess> {
+    yield process;
+    for (let each = process, depth = 0; each.parent > 0 && depth < MAX_DEPTH; depth++) {
+      each = this.processOf(each.parent);
+      yield each;
+    }
   }
 
   /** `undefined` for a guest. It never waits. */

@@ -101,6 +101,11 @@ export class Notices {
     return fresh.slice(-SHOWN).map(this.dated);
   }
 
+  hasUnseenRefusal({ name }: Session, since: number): boolean {
+    const { notices = [], seen = 0 } = this.inboxes.get(name) ?? {};
+    return notices.some(({ id, kind, time }) => id > seen && kind === 'refused' && time >= since);
+  }
+
   ofThisLife(session: Session): Notice[] {
     const { notices = [] } = this.inboxes.get(session.name) ?? {};
     return notices.filter((notice) => notice.time >= session.start).map(this.dated);

@@ -6,17 +6,23 @@ import { UNSTAMPED } from '../linux/stamp.js';
 import { PatternSet } from '../policy/patterns.js';
 import type { Settings } from '../policy/settings.js';
 import { isGuestName } from '../policy/traits.js';
-import { Session, type StoredSession } from './session.js';
+import { type Origin, Session, type StoredSession } from './session.js';
 import { saveSessions } from './session-file.js';
 
 const HIGHEST_STAMP = 2 ** 52;
 const MAX_NAME_LENGTH = 100;
 /** Ended sessions are looked through for ones with no process left when there are this many. */
 const SWEEP_AT = 32;
+/** So many sub-agents keep their rights across a restart of the daemon, in case they are resumed. */
+const RESUMABLE = 128;
 
 export interface SessionEvents {
   changed(session: Session): void;
   ended(session: Session): void;
+  /** It still has its old name. */
+  renaming(session: Session, name: string): void;
+  /** Another agent is the lone one, or none. */
+  regrouped(): void;
   logFailure(what: string, error: unknown): void;
 }
 
@@ -25,6 +31,8 @@ export class Registry {
   readonly live = new Map<string, Session>();
   /** The live sessions, guests too, that have a write set or a claim. */
   readonly owners = new Set<Session>();
+  /** The agent that is one party with the guests, because every other named session is its child. */
+  lone: Session | undefined;
   private readonly byStamp = new Map<number, Session>();
   private readonly watches = new Map<Session, ProcessWatch>();
   private lowestStamp = HIGHEST_STAMP;
@@ -39,6 +47,12 @@ export class Registry {
 
   withStamp(stamp: number): Session | undefined {
     return this.byStamp.get(stamp);
+  }
+
+  /** The live session of an agent that was found to be one, by its process. */
+  recognisedAt(pid: number): Session | undefined {
+    for (const session of this.live.values()) if (session.pid === pid && session.kind && session.agent) return session;
+    return undefined;
   }
 
   all(): Iterable<Session> {
@@ -59,13 +73,14 @@ export class Registry {
   }
 
   /** Starts a session that lasts as long as the process `pid`, which is now in `parent` or a guest. */
-  start(spec: SessionSpec, pid: number, parent: Session | undefined): Session {
+  start(spec: SessionSpec, pid: number, parent: Session | undefined, origin: Origin = {}): Session {
     this.reap();
     const name = spec.name ?? this.madeUpName();
-    checkName(name);
-    if (this.live.has(name)) throw new UserError(`a live session is already named ${name}`);
+    if (!origin.kind) checkName(name);
+    this.requireFree(name);
     const session = new Session(name, pid, this.clock.now(), this.nextStamp(pid), parent);
-    session.starter = pid;
+    session.starter = origin.kind ? 0 : pid;
+    session.comesFrom(origin);
     applySpec(session, spec, this.settings);
     if (this.byStamp.size - this.live.size >= SWEEP_AT) this.forgetEnded();
     this.byStamp.set(session.stamp, session);
@@ -78,6 +93,47 @@ export class Registry {
     this.admit(session);
     this.events.changed(session);
     return session;
+  }
+
+  /** A sub-agent that has ended goes on, with its stamp and its rights. */
+  resume(session: Session): void {
+    if (session.live || this.live.has(session.name)) return;
+    session.end = undefined;
+    for (const level of session.lineage.toReversed()) this.byStamp.set(level.stamp, level);
+    this.admit(session);
+    this.update(session);
+  }
+
+  /** Gives a live session other rights. */
+  declare(session: Session, spec: SessionSpec): void {
+    applySpec(session, spec, this.settings);
+    this.rightsShrank(session);
+    this.update(session);
+  }
+
+  /** An agent that was found to be one goes on as a session like any other, with this name and these rights. */
+  attach(session: Session, spec: SessionSpec): void {
+    const { name = session.name } = spec;
+    if (name !== session.name) {
+      checkName(name);
+      this.requireFree(name);
+    }
+    applySpec(session, spec, this.settings);
+    if (name !== session.name) {
+      this.events.renaming(session, name);
+      this.live.delete(session.name);
+      session.name = name;
+      this.live.set(name, session);
+    }
+    session.comesFrom({ agent: session.agent, label: session.label });
+    this.regroup();
+    this.rightsShrank(session);
+    this.update(session);
+  }
+
+  /** Open handles of the session, and of those that run in it, pass the gate again. */
+  rightsShrank(session: Session): void {
+    for (const other of this.all()) if (other.lineage.includes(session)) other.revocations++;
   }
 
   /** From now on the session lasts as long as this process. */
@@ -105,6 +161,10 @@ export class Registry {
 
   end(session: Session): void {
     if (!session.live) return;
+    // Those in its process end first, so that their work is its own.
+    if (session.hosts.length > 0)
+      for (const other of [...this.live.values()].reverse())
+        if (other.subAgentId !== undefined && other.pid === session.pid) this.end(other);
     session.end = this.clock.now();
     session.ending.fire();
     session.setClaims([]);
@@ -113,6 +173,7 @@ export class Registry {
     this.live.delete(session.name);
     this.owners.delete(session);
     try {
+      this.regroup();
       this.events.ended(session);
       this.update(session);
     } catch (error) {
@@ -131,6 +192,20 @@ export class Registry {
     this.live.set(session.name, session);
     if (session.write || session.claims.length > 0) this.owners.add(session);
     this.watch(session);
+    this.regroup();
+  }
+
+  private regroup(): void {
+    const [first, ...others] = this.live.values();
+    const root = first?.lineage.at(-1);
+    const isLone = root?.live && root.traits.joinsGuests && others.every(({ lineage }) => lineage.includes(root));
+    const before = this.lone;
+    this.lone = isLone ? root : undefined;
+    if (this.lone !== before) this.events.regrouped();
+  }
+
+  private requireFree(name: string): void {
+    if (this.live.has(name)) throw new UserError(`a live session is already named ${name}`);
   }
 
   private watch(session: Session): void {
@@ -166,7 +241,10 @@ export class Registry {
   private forgetEnded(): void {
     const inUse = new Set(this.table.all().map(this.table.stampOf));
     const needed = [...this.byStamp.values()].filter((session) => session.live || inUse.has(session.stamp));
-    const kept = new Set(needed.flatMap((session) => session.lineage));
+    const resumable = [...this.byStamp.values()].filter(
+      ({ subAgentId, pid }) => subAgentId !== undefined && this.table.isRunning(pid),
+    );
+    const kept = new Set([...needed, ...resumable.slice(-RESUMABLE)].flatMap((session) => session.lineage));
     for (const [stamp, session] of this.byStamp) if (!kept.has(session)) this.byStamp.delete(stamp);
   }
 
@@ -192,13 +270,12 @@ function applySpec(session: Session, spec: SessionSpec, { config }: Settings): v
   const role = spec.role === undefined ? undefined : config.roles[spec.role];
   const write = [...(role?.write ?? []), ...(spec.write ?? [])];
   const mayClaim = [...(role?.mayClaim ?? []), ...(spec.mayClaim ?? [])];
-  session.role = spec.role;
-  if (spec.restores) session.traits = { ...session.traits, savesWhatItReads: true, destroysNothing: true };
-  session.readOnly = Boolean(spec.readOnly || role?.readOnly);
-  if (session.readOnly && write.length + mayClaim.length > 0) {
+  const readOnly = Boolean(spec.readOnly || role?.readOnly);
+  if (readOnly && write.length + mayClaim.length > 0) {
     throw usageError('a read-only session cannot have a write set or claim paths');
   }
-  const declares = session.readOnly || spec.write || role?.write || mayClaim.length > 0;
-  session.write = declares ? new PatternSet(write) : undefined;
-  session.mayClaim = new PatternSet(mayClaim);
+  const declares = readOnly || spec.write || role?.write || mayClaim.length > 0;
+  const sets = { write: declares ? new PatternSet(write) : undefined, mayClaim: new PatternSet(mayClaim) };
+  Object.assign(session, { role: spec.role, readOnly, ...sets });
+  if (spec.restores) session.traits = { ...session.traits, savesWhatItReads: true, destroysNothing: true };
 }

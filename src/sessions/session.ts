@@ -1,17 +1,26 @@
 import { Signal } from '../common/wait.js';
 import type { Claim } from '../control/protocol.js';
 import { PatternSet } from '../policy/patterns.js';
-import { GUEST, NAMED, type Traits } from '../policy/traits.js';
+import { GUEST, type Kind, NAMED, TRAITS_OF, type Traits } from '../policy/traits.js';
 import type { Subject } from '../policy/write-rights.js';
 import { LateConflicts } from './late-conflicts.js';
 
+/** For a session that no `run` or `attach` has started. */
+export interface Origin {
+  kind?: Kind | undefined;
+  /** The coding agent that runs in it. */
+  agent?: string | undefined;
+  /** For a sub-agent within its parent's process, the agent's own id for it. */
+  subAgentId?: string | undefined;
+  label?: string | undefined;
+}
+
 /** All about a named session that outlives the daemon. */
-export interface StoredSession {
+export interface StoredSession extends Origin {
   name: string;
   stamp: number;
   parentStamp?: number | undefined;
   role?: string | undefined;
-  label?: string | undefined;
   readOnly: boolean;
   write?: readonly string[] | undefined;
   mayClaim: readonly string[];
@@ -22,6 +31,14 @@ export interface StoredSession {
   starter: number;
   start: number;
   end?: number | undefined;
+  hosts?: readonly StoredHost[] | undefined;
+  stagingName?: string | undefined;
+}
+
+export interface StoredHost {
+  readonly pid: number;
+  readonly agent: string;
+  readonly announces: boolean;
 }
 
 const NOTHING = new PatternSet([]);
@@ -32,6 +49,15 @@ export class Session implements Subject {
   readonly lineage: readonly Session[];
   role: string | undefined;
   label: string | undefined;
+  kind: Kind | undefined;
+  agent: string | undefined;
+  subAgentId: string | undefined;
+  /** Its processes that send hooks. */
+  hosts: readonly StoredHost[] = [];
+  /** The name that its staging areas go by, which is its first. */
+  stagingName: string;
+  /** The files that it has read again after others' changes, until a hook says what its model was given. */
+  readonly rereads = new Set<string>();
   readOnly = false;
   write: PatternSet | undefined;
   mayClaim = NOTHING;
@@ -47,7 +73,7 @@ export class Session implements Subject {
 
   /** A guest has the stamp 0. */
   constructor(
-    readonly name: string,
+    public name: string,
     public pid: number,
     readonly start: number,
     readonly stamp = 0,
@@ -55,10 +81,20 @@ export class Session implements Subject {
   ) {
     this.traits = stamp > 0 ? NAMED : GUEST;
     this.lineage = [this, ...(parent?.lineage ?? [])];
+    this.stagingName = name;
   }
 
   get live(): boolean {
     return this.end === undefined;
+  }
+
+  /** Whether its changes are unfinished work. Those of an ended sub-agent's processes pass to its parent. */
+  get leavesWork(): boolean {
+    return this.live || (this.traits.worksForParent && this.lineage.some(({ live }) => live));
+  }
+
+  comesFrom({ kind, agent, subAgentId, label }: Origin): void {
+    Object.assign(this, { kind, agent, subAgentId, label, traits: kind ? TRAITS_OF[kind] : NAMED });
   }
 
   setClaims(claims: readonly Claim[]): void {
@@ -69,6 +105,7 @@ export class Session implements Subject {
   stored(): StoredSession {
     const { name, stamp, role, label, readOnly, claims, pid, starter, start, end } = this;
     const sets = { write: this.write?.patterns, mayClaim: this.mayClaim.patterns };
+    const { kind, agent, subAgentId, hosts, stagingName } = this;
     return {
       name,
       stamp,
@@ -82,13 +119,15 @@ export class Session implements Subject {
       start,
       end,
       ...sets,
+      ...{ kind, agent, subAgentId, hosts, stagingName },
     };
   }
 
   static restore(stored: StoredSession, parent: Session | undefined): Session {
     const session = new Session(stored.name, stored.pid, stored.start, stored.stamp, parent);
-    const { role, label, readOnly, starter, end } = stored;
-    Object.assign(session, { role, label, readOnly, starter, end });
+    const { role, readOnly, starter, end, hosts = [], stagingName = stored.name } = stored;
+    Object.assign(session, { role, readOnly, starter, end, hosts, stagingName });
+    session.comesFrom(stored);
     session.write = stored.write && new PatternSet(stored.write);
     session.mayClaim = new PatternSet(stored.mayClaim);
     session.setClaims(stored.claims);

@@ -13,6 +13,7 @@ const NOTE: Block = [
   '  (or `cat .writefence/why` at the root) and take the step it names. Do not try chmod, sudo or another tool.',
   '- If your save clashed with a newer change, read the file again and redo your edit.',
   '- `writefence claim <path>` asks for a file, and `writefence release <path>` hands it back.',
+  '- To fence a sub-agent, put a line such as `write-set: src/api docs/api.md` in its prompt.',
   '- Commit as usual: `git add`, `commit`, `stash` and `reset` act on your lines alone. `git status` and `git diff` also',
   '  show the uncommitted changes that you did not make. Leave those alone.',
   '<!-- writefence:end -->',

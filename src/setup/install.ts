@@ -1,46 +1,52 @@
-import { existsSync, lstatSync, readdirSync, rmdirSync } from 'node:fs';
-import { homedir } from 'node:os';
-import { dirname, join, resolve } from 'node:path';
+import { rmdirSync } from 'node:fs';
+import { dirname, join } from 'node:path';
+import { claude } from '../agents/claude.js';
+import { codex } from '../agents/codex.js';
+import { ADAPTERS } from '../agents/known.js';
 import { messageOf, UserError } from '../common/errors.js';
+import { isWithin } from '../common/paths.js';
+import { folderOf, isInstalled, planHooks, type Scope } from './agent-hooks.js';
 import { addAgentsNote, removeAgentsNote } from './agents-note.js';
-import { addClaudeHooks, removeClaudeHooks } from './claude-settings.js';
 import type { Step } from './file-edits.js';
 import { addPreCommit, removePreCommit } from './pre-commit.js';
 import { addConfig, removeConfig } from './starting-config.js';
 
 export type Change = Omit<Step, 'apply'>;
 
-/** One tree, or every tree of this user. */
-export type Scope = { root: string } | 'global';
-
-function claudeSettings(scope: Scope): string {
-  const folder =
-    scope === 'global' ? process.env.CLAUDE_CONFIG_DIR || join(homedir(), '.claude') : join(scope.root, '.claude');
-  return resolve(folder, 'settings.json');
-}
-
 function agentsFile(scope: Scope): string {
-  return resolve(scope === 'global' ? process.env.CODEX_HOME || join(homedir(), '.codex') : scope.root, 'AGENTS.md');
+  return join(scope === 'global' ? folderOf(codex, scope) : scope.root, 'AGENTS.md');
 }
 
 export function install(scope: Scope): Change[] {
-  const [hooks, agents] = [addClaudeHooks(claudeSettings(scope)), agentsFile(scope)];
+  const hooks = ADAPTERS.filter((adapter) => adapter === claude || isInstalled(adapter, scope)).map((adapter) => {
+    const step = planHooks(adapter, scope, true);
+    const asks = step.apply && (adapter === codex || (scope !== 'global' && adapter !== claude));
+    return asks && adapter.trust ? { ...step, detail: `${step.detail}. ${adapter.trust}` } : step;
+  });
+  const agents = agentsFile(scope);
   if (scope !== 'global')
-    return applyAll([addConfig(scope.root), addAgentsNote(agents), addPreCommit(scope.root), hooks]);
+    return applyAll([addConfig(scope.root), addAgentsNote(agents), addPreCommit(scope.root), ...hooks]);
   const noCodex: Step = { path: agents, action: 'skipped', detail: 'Codex is not set up for this user' };
-  return applyAll([existsSync(dirname(agents)) ? addAgentsNote(agents) : noCodex, hooks]);
+  return applyAll([isInstalled(codex, scope) ? addAgentsNote(agents) : noCodex, ...hooks]);
 }
 
 export function uninstall(scope: Scope): Change[] {
-  const [note, hooks] = [removeAgentsNote(agentsFile(scope)), removeClaudeHooks(claudeSettings(scope))];
+  const note = removeAgentsNote(agentsFile(scope));
+  const hooks = ADAPTERS.map((adapter) => ({ ...planHooks(adapter, scope, false), folder: folderOf(adapter, scope) }));
+  const steps = hooks.map(({ folder: _, ...step }) => step);
   const changes = applyAll(
-    scope === 'global' ? [note, hooks] : [removeConfig(scope.root), note, removePreCommit(scope.root), hooks],
+    scope === 'global' ? [note, ...steps] : [removeConfig(scope.root), note, removePreCommit(scope.root), ...steps],
   );
-  const folder = dirname(hooks.path);
-  if (hooks.action === 'removed' && lstatSync(folder).isDirectory() && readdirSync(folder).length === 0) {
-    rmdirSync(folder);
-  }
+  for (const { path, action, folder } of hooks) if (action === 'removed') removeEmptyFolders(dirname(path), folder);
   return changes.filter((change) => change.action !== 'unchanged');
+}
+
+function removeEmptyFolders(innermost: string, outermost: string): void {
+  try {
+    for (let folder = innermost; isWithin(folder, outermost); folder = dirname(folder)) rmdirSync(folder);
+  } catch {
+    // It holds more, or is a link.
+  }
 }
 
 function applyAll(steps: readonly Step[]): Change[] {

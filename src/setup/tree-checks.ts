@@ -1,5 +1,7 @@
 import { accessSync, constants, existsSync, readdirSync, readFileSync, statfsSync, statSync } from 'node:fs';
 import { dirname, join } from 'node:path';
+import { ADAPTERS } from '../agents/known.js';
+import type { Adapter } from '../agents/protocol.js';
 import { ask } from '../client/control.js';
 import type { Tree } from '../client/tree.js';
 import { messageOf } from '../common/errors.js';
@@ -21,9 +23,30 @@ export function treeChecks(tree: Tree): Checks {
     config: () => checkConfig(tree),
     'state folder': () => checkStateFolder(tree, state()),
     ledger: () => checkLedger(state()),
+    hooks: () => checkHooks(tree),
     inotify: () => checkInotify(tree),
     'git libraries': () => checkGitLibraries(tree),
   };
+}
+
+async function checkHooks({ root, mount }: Tree): Promise<Verdict> {
+  const silent = (mount === 'mounted' ? ask(root, 'status', {}).sessions : []).filter(({ unhooked }) => unhooked);
+  if (silent.length > 0) {
+    const whose = silent.map(({ name, unhooked }) => `${unhooked?.agent} in ${name}`).join(', ');
+    const reasons = new Set(silent.map(({ unhooked }) => unhooked?.why));
+    return warning(`no hook has come from ${whose}, so sub-agents are not told apart`, [...reasons].join(' '));
+  }
+  const { isInstalled, planHooks } = await import('./agent-hooks.js');
+  const scopes = mount === 'dead' ? (['global'] as const) : ([{ root }, 'global'] as const);
+  const installed = ADAPTERS.filter((adapter) => isInstalled(adapter, 'global'));
+  const lacking = installed.filter((adapter) => scopes.every((scope) => planHooks(adapter, scope, true).apply));
+  const titles = (adapters: readonly Adapter[]): string => adapters.map(({ title }) => title).join(', ');
+  if (lacking.length > 0)
+    return warning(
+      `missing or out of date for ${titles(lacking)}`,
+      'Run `writefence init`, or `writefence init --global`',
+    );
+  return ok(installed.length > 0 ? `set up for ${titles(installed)}` : 'no agent that has any is installed');
 }
 
 /** They are no git process, so they get no view. */

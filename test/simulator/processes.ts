@@ -40,6 +40,7 @@ export class Processes {
         return found && { parent: 0, sessionId: found.leader, hasTerminal: true, age: world.clock.time - found.born };
       },
       commandLineOf: () => later(0.0001).then(() => []),
+      workingFolderOf: async () => undefined,
       uptime: () => 1e6,
       watchExit(pid, onExit) {
         let isWatching = true;

@@ -2,8 +2,9 @@ import { relative } from 'node:path';
 import type { Command } from 'commander';
 import { Exit, UserError } from '../../common/errors.js';
 import { isWithin } from '../../common/paths.js';
+import type { Scope } from '../../setup/agent-hooks.js';
 import { runHook } from '../../setup/hook.js';
-import type { Change, Scope } from '../../setup/install.js';
+import type { Change } from '../../setup/install.js';
 import { findProgram } from '../../setup/programs.js';
 import { defineCommand, defineReport, folderOf, treeOf } from '../define.js';
 import { report, warn } from '../output.js';
@@ -15,8 +16,8 @@ export function register(program: Command): void {
     doctor,
   );
 
-  defineReport(program, 'init', 'add a config, a note for agents, and hooks for git and Claude Code', 'writefence init')
-    .option('--global', "add the note and the Claude Code hooks to this user's own settings instead")
+  defineReport(program, 'init', 'add a config, a note for agents, and hooks for git and each agent', 'writefence init')
+    .option('--global', "add the note and the agents' hooks to this user's own settings instead")
     .action(init);
 
   defineReport(program, 'uninstall', 'take back what init added', 'writefence uninstall')
@@ -26,7 +27,7 @@ export function register(program: Command): void {
   defineCommand(
     program,
     'hook',
-    'answer a Claude Code hook event on stdin; init sets this up',
+    'answer a Claude Code hook event on stdin',
     `echo '{"hook_event_name":"SessionStart"}' | writefence hook`,
   ).action((_options: object, command: Command) => runHook(folderOf(command)));
 
@@ -61,7 +62,7 @@ async function init(options: Options, command: Command): Promise<void> {
   const scope = await scopeOf(options, command);
   const { install } = await import('../../setup/install.js');
   report(options, install(scope), (changes) => describeChanges(changes, scope));
-  if (!findProgram('writefence')) warn('the hooks stay idle until `writefence` is on the PATH');
+  if (!findProgram('writefence')) warn("`writefence` is not on the PATH, where agents and git's hook look for it");
 }
 
 async function uninstall(options: Options, command: Command): Promise<void> {

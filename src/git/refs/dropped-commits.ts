@@ -1,5 +1,5 @@
-import { isOwn } from '../../policy/commit-rights.js';
 import type { Session } from '../../sessions/session.js';
+import { isOwnParty } from '../belonging.js';
 import type { GitContext } from '../context.js';
 import type { Repository } from '../repository.js';
 import { branchNameOf, type Move } from './moves.js';
@@ -28,7 +28,7 @@ const linesOf = (output: Buffer): string[] => output.toString().split('\n').slic
 export function commitsOfOthers(context: GitContext, session: Session): Map<string, string> {
   const members = context.files.knowledge
     .sessions()
-    .filter(({ name, commits }) => commits.length > 0 && !isOwn(session, name));
+    .filter(({ name, commits }) => commits.length > 0 && !isOwnParty(context, session, name));
   const live = members.filter(({ name }) => context.liveSession(name)?.lineage.includes(session) === false);
   return new Map(live.flatMap(({ name, commits }) => commits.map((commit) => [commit, name] as const)));
 }

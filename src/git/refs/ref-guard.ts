@@ -3,7 +3,7 @@ import { type Attempt, Memo } from '../../common/wait.js';
 import type { Refusal } from '../../ledger/recorder.js';
 import { Errno } from '../../linux/libc.js';
 import type { Mutation } from '../../overlay/mutation.js';
-import type { Actor } from '../../sessions/callers.js';
+import type { Actor } from '../../sessions/actor.js';
 import type { Session } from '../../sessions/session.js';
 import { mayCommitPath } from '../belonging.js';
 import { amends } from '../command-line.js';

@@ -2,27 +2,31 @@ import { isWithin } from '../../common/paths.js';
 import { someOf } from '../../common/text.js';
 import type { Refusal } from '../../ledger/recorder.js';
 import { Errno } from '../../linux/libc.js';
-import { mayWriteAtAll } from '../../policy/write-rights.js';
+import { mayWriteAtAll, worksFor } from '../../policy/write-rights.js';
 import type { Session } from '../../sessions/session.js';
+import { isWithGuests } from '../belonging.js';
 import type { GitContext } from '../context.js';
 import type { SharedRepository } from '../shared-repository.js';
 import { partyOf } from '../staging-area.js';
 
 /** Everybody works in the tree's own repository. In any other, only those who have left a trace there, or will. */
-export function denySwitch(
-  { sessions, settings, work }: GitContext,
-  session: Session,
-  shared: SharedRepository,
-): Refusal | undefined {
+export function denySwitch(context: GitContext, session: Session, shared: SharedRepository): Refusal | undefined {
+  const { sessions, settings, work } = context;
   const { workTree } = shared.repository.layout;
   if (workTree === undefined) return undefined;
   sessions.reap();
+  if (sessions.lone && isWithGuests(context, session)) return undefined;
+  const isOwnChild = (other: Session): boolean =>
+    worksFor(other, session) || (session.traits.joinsGuests && other.lineage.includes(session));
   const worksHere = (other: Session): boolean =>
     workTree === '' ||
-    shared.area(partyOf(other.name)).hasBeenUsed ||
+    shared.area(partyOf(other)).hasBeenUsed ||
     [...(other.write?.patterns ?? []), ...work.pathsOf(other)].some((path) => isWithin(path, workTree));
   const others = [...sessions.live.values()]
-    .filter((other) => !session.lineage.includes(other) && mayWriteAtAll(other, settings) && worksHere(other))
+    .filter(
+      (other) =>
+        !session.lineage.includes(other) && !isOwnChild(other) && mayWriteAtAll(other, settings) && worksHere(other),
+    )
     .map(({ name }) => name);
   if (others.length === 0) return undefined;
   return {

@@ -5,7 +5,7 @@ import { Errno } from '../../linux/libc.js';
 import { isFolder, isSymlink, S_IFREG } from '../../linux/stat.js';
 import { bytesIn, type Viewer, type ViewNode } from '../../overlay/view.js';
 import { isInGitFolder } from '../../policy/names.js';
-import type { Actor } from '../../sessions/callers.js';
+import type { Actor } from '../../sessions/actor.js';
 import type { Session } from '../../sessions/session.js';
 import type { GitCommandLine } from '../command-line.js';
 import type { GitContext } from '../context.js';

@@ -3,10 +3,9 @@ import type { Mark } from '../../knowledge/facts.js';
 import type { KnownFile } from '../../knowledge/knowledge.js';
 import { isSymlink, S_IFLNK, S_IFREG } from '../../linux/stat.js';
 import { areEqual, type Bytes, bytesIn, NO_BYTES, ViewNode } from '../../overlay/view.js';
-import { isOwn } from '../../policy/commit-rights.js';
 import { isLockFile } from '../../policy/names.js';
 import type { Session } from '../../sessions/session.js';
-import { goesWhole, hiddenMarks, namesOf, ownMarks } from '../belonging.js';
+import { goesWhole, hiddenMarks, isOwnParty, namesOf, ownMarks } from '../belonging.js';
 import { areStoredAs } from '../blobs.js';
 import type { GitContext } from '../context.js';
 import { fileAt, keepLast, keptBytes, type Labelling, partingJobOf } from '../file-history.js';
@@ -39,7 +38,7 @@ export const OWN = '(own)';
 /** The party's lines as one, each hidden session's under its name, and all others as nobody's. */
 export function labellingFor(context: GitContext, session: Session, path: string): Labelling {
   const hidden = namesOf(hiddenMarks(context, session, path));
-  return (name) => (isOwn(session, name) ? OWN : hidden.includes(name) ? name : undefined);
+  return (name) => (isOwnParty(context, session, name) ? OWN : hidden.includes(name) ? name : undefined);
 }
 
 const modeOf = ({ mode }: Stored): number =>

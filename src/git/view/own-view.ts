@@ -1,10 +1,9 @@
 import { childPath, parentPath } from '../../common/paths.js';
 import { isFile, isFolder, isSymlink, S_IFDIR, S_IFREG } from '../../linux/stat.js';
 import { areEqual, type Bytes, bytesIn, NO_BYTES, ViewNode } from '../../overlay/view.js';
-import { isOwn } from '../../policy/commit-rights.js';
 import { isInGitFolder } from '../../policy/names.js';
 import type { Session } from '../../sessions/session.js';
-import { hiddenMarks, mayCommitPath, ownMarks } from '../belonging.js';
+import { hiddenMarks, isOwnParty, mayCommitPath, ownMarks } from '../belonging.js';
 import { finishCommitted } from '../committed-work.js';
 import type { GitContext } from '../context.js';
 import { fileAt, keepLast } from '../file-history.js';
@@ -123,7 +122,7 @@ export class OwnView {
     const { context } = this;
     const { session } = this.outlook;
     const saver = context.overlay.saves.context.saves.get(path)?.session;
-    if (saver !== undefined && !isOwn(session, saver)) return true;
+    if (saver !== undefined && !isOwnParty(context, session, saver)) return true;
     if (this.showsAll) return false;
     return hiddenMarks(context, session, path).length > 0 || this.isStray(path);
   }
@@ -173,7 +172,9 @@ export class OwnView {
 
   private unfinishedSaves(): string[] {
     const saves = [...this.context.overlay.saves.context.saves.values()];
-    return saves.flatMap(({ session, path }) => (isOwn(this.outlook.session, session) ? [] : [path]));
+    return saves.flatMap(({ session, path }) =>
+      isOwnParty(this.context, this.outlook.session, session) ? [] : [path],
+    );
   }
 
   /** Scratch files, placeholders, and repositories of others that this one does not track. */
@@ -199,7 +200,7 @@ export class OwnView {
     const { session } = this.outlook;
     if (this.showsAll) return new Set();
     const paths = new Set(this.moved);
-    const others = knowledge.workers().filter((name) => !isOwn(session, name));
+    const others = knowledge.workers().filter((name) => !isOwnParty(context, session, name));
     for (const path of new Set([...others.flatMap((name) => [...knowledge.workOf(name)]), ...(this.strays ?? [])])) {
       if (!repository.holds(path) || !this.hides(path)) continue;
       let outermost = path;

@@ -5,11 +5,10 @@ import { ExitWatch, linkOf, variableOf } from '../../linux/processes.js';
 import { isFolder } from '../../linux/stat.js';
 import type { Effect } from '../../overlay/mutation.js';
 import type { Bytes, Viewer, Views } from '../../overlay/view.js';
-import { isOwn } from '../../policy/commit-rights.js';
 import { AREAS_FOLDER, isInGitFolder } from '../../policy/names.js';
 import { isGuestName } from '../../policy/traits.js';
 import type { Session } from '../../sessions/session.js';
-import { hasWriteSet, hiddenMarks, mayCommitPath, namesOf, ownMarks, standingOf } from '../belonging.js';
+import { hasWriteSet, hiddenMarks, isOwnParty, mayCommitPath, namesOf, ownMarks, standingOf } from '../belonging.js';
 import { namedPaths, readsTree, stages, worksAroundOthers } from '../command-line.js';
 import { finishCommitted } from '../committed-work.js';
 import type { GitContext } from '../context.js';
@@ -108,7 +107,7 @@ export class OwnViews implements Views {
     isIgnored: (path: string) => boolean,
   ): void {
     for (const view of this.open) {
-      if (isOwn(view.outlook.session, session.name)) continue;
+      if (isOwnParty(this.context, view.outlook.session, session.name)) continue;
       for (const { path, mode, zone } of effects) {
         if (zone === 'git' || isFolder(mode) || view.entries.has(path)) continue;
         if (!isIgnored(path)) view.freeze(path, zone === 'guarded');
@@ -120,14 +119,15 @@ export class OwnViews implements Views {
     if (this.open.size === 0 || (fact.is !== 'changed' && fact.is !== 'touched' && fact.is !== 'moved')) return;
     for (const view of this.open) {
       const paths = pathsOf(fact).filter((path) => view.entries.has(path));
-      if (isOwn(view.outlook.session, fact.session)) for (const path of paths) view.outdated.add(path);
+      if (isOwnParty(this.context, view.outlook.session, fact.session))
+        for (const path of paths) view.outdated.add(path);
       if (paths.some(isIgnoreFile)) queueMicrotask(() => view.showIgnoreRules());
     }
   }
 
   /** The session's own version of a file that others have changed too, as its git was last given it. */
-  lastShown(repository: Repository, { name }: Session, path: string): Bytes | undefined {
-    const entry = this.byRepository.get(repository)?.get(partyOf(name))?.entries.get(path);
+  lastShown(repository: Repository, session: Session, path: string): Bytes | undefined {
+    const entry = this.byRepository.get(repository)?.get(partyOf(session))?.entries.get(path);
     return entry?.isParted && !entry.node?.bytes.isGone?.() ? entry.node?.bytes : undefined;
   }
 
@@ -140,7 +140,7 @@ export class OwnViews implements Views {
   private viewFor(repository: Repository, outlook: Outlook, showsAll: boolean): OwnView {
     const { context, discovery } = this;
     const views = this.byRepository.get(repository) ?? new Map<string, OwnView>();
-    const key = outlook.session.traits.hasOwnIndex ? partyOf(outlook.session.name) : String(showsAll);
+    const key = outlook.session.traits.hasOwnIndex ? partyOf(outlook.session) : String(showsAll);
     const around = {
       repositoryOf: (path: string) => discovery.ofFolder(path),
       worktrees: () => discovery.worktreesOf(repository),
@@ -180,7 +180,7 @@ export class OwnViews implements Views {
     const { repository } = shared;
     const { gitDir, workTree = '' } = repository.layout;
     const own = area?.index ?? repository.path('index');
-    const carriesOn = area !== undefined && session.traits.hasOwnIndex && area.party !== partyOf(session.name);
+    const carriesOn = shared.carriesOn(session, area);
     const named = isHooked ? await variableOf(pid, 'GIT_INDEX_FILE') : undefined;
     const path = named === undefined ? own : relative(root, resolve(root, workTree, named));
     const index = path === repository.path('index.lock') ? `${own}.lock` : path;

@@ -4,7 +4,7 @@ import type { Mutation } from '../../overlay/mutation.js';
 import { areEqual, type Bytes, bytesIn, NO_BYTES, type ViewNode } from '../../overlay/view.js';
 import type { TakenIn } from '../../parting/jobs.js';
 import type { Occupied } from '../../saves/tree-file.js';
-import type { Actor } from '../../sessions/callers.js';
+import type { Actor } from '../../sessions/actor.js';
 import { hiddenMarks, namesOf, ownMarks } from '../belonging.js';
 import { bringsInCommits, checksOutFiles } from '../command-line.js';
 import type { GitContext } from '../context.js';

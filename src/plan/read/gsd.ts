@@ -50,11 +50,16 @@ export function readGsdFolder(folder: string, shown: string, names: readonly str
     if (size > LIMITS.planFolderBytes) {
       throw usageError(`the plans in ${shown} are larger than the limit of ${describeSize(LIMITS.planFolderBytes)}`);
     }
-    const summary = name.replace(/plan(?=(-\d[\w.]*)?\.md$)/i, 'SUMMARY');
-    const done = [summary, `${idOf(name)}-SUMMARY.md`].some((candidate) => present.has(candidate.toLowerCase()));
-    return entryOf(file, idOf(name), { done, summaryFile: join(folder, summary) }, warnings);
+    const summaries = summaryNamesOf(name);
+    const done = summaries.some((candidate) => present.has(candidate.toLowerCase()));
+    return entryOf(file, idOf(name), { done, summaryFile: join(folder, summaries[0] as string) }, warnings);
   });
   return { tasks: resolveDependencies(entries, warnings), warnings };
+}
+
+/** The usual one first. */
+export function summaryNamesOf(plan: string): string[] {
+  return [...new Set([plan.replace(/plan(?=(-\d[\w.]*)?\.md$)/i, 'SUMMARY'), `${idOf(plan)}-SUMMARY.md`])];
 }
 
 function idOf(name: string): string {

@@ -1,14 +1,35 @@
+import { formatNotice } from '../common/notice-text.js';
 import { printable, someOf } from '../common/text.js';
-import type { SessionInfo, Status } from '../control/protocol.js';
+import type { Mode, Notice, SessionInfo } from '../control/protocol.js';
+
+// What hooks tell a model. With these limits, it stays below the 10,000 characters that Claude Code passes on.
 
 const SHOWN = 20;
+const NOTICES_SHOWN = 8;
+const LINE_LENGTH = 600;
+
+export type Rights = Pick<
+  SessionInfo,
+  'name' | 'kind' | 'label' | 'parent' | 'write' | 'readOnly' | 'mayClaim' | 'claims'
+>;
+
+export function describeNews(notices: readonly Notice[]): string | undefined {
+  if (notices.length === 0) return undefined;
+  const shorten = (line: string): string => (line.length > LINE_LENGTH ? `${line.slice(0, LINE_LENGTH)}…` : line);
+  return [
+    'writefence, which guards this shared checkout, reports:',
+    ...notices.slice(-NOTICES_SHOWN).flatMap((notice) => formatNotice(notice).split('\n').map(shorten)),
+    ...(notices.length > NOTICES_SHOWN ? [`\`writefence why\` lists ${notices.length - NOTICES_SHOWN} more.`] : []),
+  ].join('\n');
+}
 
 /** What a model should know about the fence before it starts. */
-export function briefing({ root, mode, self, sessions }: Status): string {
-  const others = sessions.filter(({ name }) => name !== self.name);
+export function briefing(root: string, mode: Mode, self: Rights, others: readonly Rights[]): string {
   return [
     `This checkout (${root}) is shared with other agents and guarded by writefence. Paths below start there.`,
     `You are the ${self.kind === 'guest' ? 'guest' : 'session'} ${self.name}, and ${rightsOf(self)}.`,
+    self.parent !== undefined &&
+      `You have no more rights than ${self.parent}, which gets your unfinished work when you end.`,
     self.mayClaim.length > 0 && `With \`writefence claim <path>\` you may also take ${someOf(self.mayClaim, SHOWN)}.`,
     mode === 'warn' && 'The fence is in warn mode: it records the writes that break these rules, and refuses none.',
     others.length > 0 && 'Also at work:',
@@ -22,7 +43,7 @@ export function briefing({ root, mode, self, sessions }: Status): string {
     .join('\n');
 }
 
-function rightsOf({ readOnly, write, claims, kind }: SessionInfo, shown = SHOWN): string {
+function rightsOf({ readOnly, write, claims, kind }: Rights, shown = SHOWN): string {
   const claimed =
     claims.length > 0
       ? ` (claimed: ${someOf(

@@ -1,0 +1,111 @@
+import type { Adapter, AgentEvent } from '../agents/protocol.js';
+import type { Clock } from '../common/clock.js';
+import { Signal } from '../common/wait.js';
+import { Actor, type CallingProcess, type ToolUse } from '../sessions/actor.js';
+import type { Session } from '../sessions/session.js';
+import { type ToolCall, unquoted } from './tool-call.js';
+
+/** A call that is denied may never have a result. */
+const MAX_CALLS = 512;
+const UNANNOUNCED: ToolUse = { use: 'unannounced', reads: [] };
+/** Of one session's calls on one file, the first of these counts. That is the safest reading. */
+const USES: readonly ToolUse['use'][] = ['write', 'edit', 'read'];
+
+/** A call that starts a sub-agent. */
+export interface Spawn {
+  readonly prompt: string;
+  readonly parent: Session;
+  /** The sub-agent's id, once that is known. */
+  child?: string | undefined;
+}
+
+/** An agent's process that sends hooks. Its sub-agents share it. */
+export class Host {
+  /** Whether it announces its calls. The hooks of the first release do not. */
+  announces = false;
+  /** Set once a call has had a result and no announcement. */
+  hasMissedCall = false;
+  conversation: string | undefined;
+  readonly subAgents = new Map<string, Session>();
+  readonly calls = new Map<string, ToolCall>();
+  /** By the id of the call. */
+  readonly spawns = new Map<string, Spawn>();
+  /** The sessions that have been told about the fence. */
+  readonly briefed = new WeakSet<Session>();
+  /** The sub-agents whose sessions are being made. */
+  readonly meeting = new Map<string, Promise<Session>>();
+  /** Fires when a lease may have become free. */
+  readonly changed = new Signal();
+
+  constructor(
+    readonly pid: number,
+    readonly adapter: Adapter,
+    public session: Session,
+    private readonly clock: Clock,
+  ) {}
+
+  open(call: ToolCall): void {
+    this.calls.set(call.id, call);
+    for (const each of [this.calls, this.spawns])
+      if (each.size > MAX_CALLS) each.delete(each.keys().next().value as string);
+  }
+
+  close(call: ToolCall): void {
+    this.calls.delete(call.id);
+    this.changed.fire();
+  }
+
+  callsOf(session: Session, over: AgentEvent['over'] = 'all'): ToolCall[] {
+    return [...this.calls.values()].filter((call) => call.session === session && (over === 'all' || call.changes));
+  }
+
+  /** Another session's call that is at work on one of these files. */
+  holderOf(session: Session, paths: readonly string[]): ToolCall | undefined {
+    const now = this.clock.now();
+    return [...this.calls.values()].find(
+      (call) => call.session !== session && call.isActive(now) && paths.some((path) => call.files.has(path)),
+    );
+  }
+
+  /** Who makes a request of the process itself, or of its file helper. */
+  actorFor(process: CallingProcess, path: string | undefined): Actor {
+    if (!this.announces) return new Actor(this.session, process);
+    const now = this.clock.now();
+    const leases = path === undefined || this.calls.size === 0 ? [] : this.leasesAt(path);
+    const active = leases.filter(({ call }) => call.isActive(now));
+    const [first, ...others] = active.length > 0 ? active : leases;
+    if (!first) return new Actor(this.session, process, UNANNOUNCED);
+    const { call, tool } = first;
+    // Several that wait for a person cannot be told apart. Active ones meet only in a folder, which either may make.
+    const sessions = active.length > 0 ? [] : others.map((other) => other.call.session);
+    if (sessions.every((session) => session === call.session)) {
+      if (call.isActive(now)) call.activeAt = now;
+      return new Actor(call.session, process, tool);
+    }
+    const parent = call.session.lineage.find((above) => sessions.every(({ lineage }) => lineage.includes(above)));
+    return new Actor(parent?.live ? parent : this.session, process, tool);
+  }
+
+  private leasesAt(path: string): { call: ToolCall; tool: ToolUse }[] {
+    const leases = [...this.calls.values()].flatMap((call) => {
+      const tool = call.useAt(path);
+      return tool ? [{ call, tool }] : [];
+    });
+    return leases.sort((a, b) => USES.indexOf(a.tool.use) - USES.indexOf(b.tool.use));
+  }
+
+  /** Whether a shell with this command would be taken for another session's. */
+  isExpectedOfOther(session: Session, command: string): boolean {
+    return [...this.calls.values()].some((call) => call.command === command && call.session !== session);
+  }
+
+  /** The session whose announced command a new shell runs. Other hooks may have put something around it. */
+  claim(shellText: string): Session | undefined {
+    const text = unquoted(shellText);
+    const fitting = [...this.calls.values()].filter(({ command }) => command && text.includes(command));
+    const [call, next] = fitting.sort((a, b) => (b.command?.length ?? 0) - (a.command?.length ?? 0));
+    if (!call || (next && next.command === call.command && next.session !== call.session)) return undefined;
+    call.command = undefined;
+    return call.session;
+  }
+}

@@ -1,0 +1,157 @@
+import { adapterNamed } from '../agents/known.js';
+import type { Adapter } from '../agents/protocol.js';
+import type { Clock } from '../common/clock.js';
+import { Wait } from '../common/wait.js';
+import type { ProcessTable } from '../linux/process-table.js';
+import { Actor, type CallingProcess } from '../sessions/actor.js';
+import type { Registry } from '../sessions/registry.js';
+import type { Session } from '../sessions/session.js';
+import { tryStamp } from '../sessions/stamping.js';
+import { Host } from './host.js';
+
+/** For whom a process works: a sub-agent, the file tools of a host, or nobody in particular. */
+type Employer = Session | Host | undefined;
+
+interface Placement {
+  /** The process's name at the time. It may yet execute another program. */
+  readonly name: string;
+  readonly employer: Employer;
+  /** Set where its descendants must each be asked. */
+  readonly isOpen?: boolean;
+}
+
+/** The agents' processes that send hooks. It finds the sub-agent behind a request of theirs, or of their descendants. */
+export class Hosts {
+  private readonly byPid = new Map<number, Host>();
+  /** Of the hosts' own children, for as long as they run: an announced command fits only the first shell that has it. */
+  private readonly children = new Map<number, Placement>();
+  private readonly placed = new WeakMap<CallingProcess, Placement>();
+
+  constructor(
+    private readonly registry: Registry,
+    private readonly table: ProcessTable,
+    private readonly clock: Clock,
+    private readonly lineOf: (process: CallingProcess) => Iterable<CallingProcess>,
+  ) {}
+
+  at(pid: number): Host | undefined {
+    return this.byPid.get(pid);
+  }
+
+  of(session: Session): Host[] {
+    return session.hosts.flatMap(({ pid }) => this.byPid.get(pid) ?? []);
+  }
+
+  add(pid: number, adapter: Adapter, session: Session): Host {
+    const host = new Host(pid, adapter, session, this.clock);
+    this.byPid.set(pid, host);
+    this.moveTo(host, session);
+    this.table.watchExit(pid, () => {
+      this.byPid.delete(pid);
+      host.session.hosts = host.session.hosts.filter((each) => each.pid !== pid);
+    });
+    return host;
+  }
+
+  /** The process has been given this session. */
+  moveTo(host: Host, session: Session): void {
+    const { pid, adapter, announces } = host;
+    host.session.hosts = host.session.hosts.filter((each) => each.pid !== pid);
+    session.hosts = [...session.hosts.filter((each) => each.pid !== pid), { pid, agent: adapter.name, announces }];
+    host.session = session;
+  }
+
+  /** If its hooks have failed, it can show no read. So its reads count as those of an agent with none, until its next call. */
+  refused({ tool, process }: Actor): void {
+    const host = tool?.use === 'unannounced' ? this.at(process.pid) : undefined;
+    if (host?.calls.size === 0) host.announces = false;
+  }
+
+  /** Takes over those of an earlier daemon. */
+  restore(): void {
+    for (const session of this.registry.live.values()) {
+      for (const { pid, agent, announces } of session.hosts) {
+        const adapter = adapterNamed(agent);
+        if (!adapter || this.table.stampOf(pid) !== session.stamp) continue;
+        this.moveTo(Object.assign(this.add(pid, adapter, session), { announces }), session);
+      }
+    }
+    for (const session of this.registry.all())
+      if (session.subAgentId !== undefined) this.at(session.pid)?.subAgents.set(session.subAgentId, session);
+  }
+
+  leadOf(agent: string, commandLine: readonly string[]): { lead: Session; name: string } | undefined {
+    const { conversation, name = '' } = adapterNamed(agent)?.leadOf?.(commandLine) ?? {};
+    const host = conversation && [...this.byPid.values()].find((each) => each.conversation === conversation);
+    return host ? { lead: host.session, name } : undefined;
+  }
+
+  /** For a process with the stamp of a session that has hosts. Throws `Wait`. */
+  actorOf(session: Session, process: CallingProcess, path: string | undefined): Actor {
+    const employer = this.byPid.get(process.pid) ?? this.employerOf(session, process);
+    return employer instanceof Host ? employer.actorFor(process, path) : new Actor(employer ?? session, process);
+  }
+
+  /** A sub-agent's processes get its stamp, up to its shell, so that those which they start need no asking. */
+  private employerOf(session: Session, caller: CallingProcess): Employer {
+    const known = this.placed.get(caller);
+    if (known?.name === caller.name) return known.employer;
+    const line: CallingProcess[] = [];
+    let placement: Omit<Placement, 'name'> = { employer: undefined, isOpen: true };
+    for (const each of this.lineOf(caller)) {
+      const own = each === caller ? session : this.registry.withStamp(this.table.stampOf(each.pid) ?? 0);
+      if (own !== session) {
+        if (own?.subAgentId !== undefined && own.lineage.includes(session)) placement = { employer: own };
+        break;
+      }
+      line.push(each);
+      const host = this.byPid.get(each.parent);
+      if (host?.session !== session) continue;
+      placement = this.placementOf(host, each);
+      break;
+    }
+    const asked = placement.isOpen ? this.of(session).filter(isNamedByVariable) : [];
+    if (asked.length > 0) throw new Wait(this.placeByVariable(asked, caller));
+    this.settle(caller, placement.employer, line);
+    return placement.employer;
+  }
+
+  private settle(caller: CallingProcess, employer: Employer, line: readonly CallingProcess[]): void {
+    this.placed.set(caller, { name: caller.name, employer });
+    if (employer instanceof Host || employer?.subAgentId === undefined) return;
+    for (const { pid } of line) tryStamp(this.table, pid, employer.stamp);
+  }
+
+  /** For one that has lost its shell, or whose shell some server has started. */
+  private async placeByVariable(hosts: readonly Host[], caller: CallingProcess): Promise<void> {
+    let employer: Employer;
+    for (const { adapter, subAgents } of hosts)
+      employer ??= subAgents.get((await this.table.variableOf(caller.pid, adapter.shellVariable ?? '')) ?? '');
+    this.settle(caller, employer, [caller]);
+  }
+
+  private placementOf(host: Host, child: CallingProcess): Placement {
+    const known = this.children.get(child.pid);
+    if (known?.name === child.name) return known;
+    throw new Wait(this.examine(host, child));
+  }
+
+  private async examine(host: Host, { pid, name }: CallingProcess): Promise<void> {
+    const { shellVariable, isFileHelper, commandIn } = host.adapter;
+    const [commandLine, id] = await Promise.all([
+      this.table.commandLineOf(pid),
+      shellVariable && this.table.variableOf(pid, shellVariable),
+    ]);
+    // Several of its descendants may have asked at once.
+    const known = this.children.get(pid);
+    if (known?.name === name) return;
+    const text = commandIn?.(commandLine);
+    const sender = known?.employer ?? (id ? host.subAgents.get(id) : text && host.claim(text));
+    const employer = isFileHelper?.(commandLine) ? host : sender || undefined;
+    this.children.set(pid, { name, employer, isOpen: !employer && !id });
+    if (!known) this.table.watchExit(pid, () => this.children.delete(pid));
+  }
+}
+
+const isNamedByVariable = ({ adapter, subAgents }: Host): boolean =>
+  adapter.shellVariable !== undefined && subAgents.size > 0;
