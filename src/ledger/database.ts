@@ -54,6 +54,7 @@ const MIGRATIONS: readonly string[] = [
    CREATE TABLE notices (id INTEGER PRIMARY KEY, session TEXT NOT NULL, notice TEXT NOT NULL, heard INTEGER NOT NULL);`,
   // From here on a kept version may be packed, or share its file with another.
   'ALTER TABLE records ADD COLUMN zone TEXT',
+  'ALTER TABLE sessions ADD COLUMN parent TEXT',
 ];
 
 export const isDiskFull = (error: unknown): boolean => /^SQLITE_(FULL|IOERR)|^ENOSPC/.test(codeOf(error) ?? '');

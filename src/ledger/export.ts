@@ -22,6 +22,7 @@ const FIELDS = [
   'reason',
   'waited',
   'commit',
+  'parent',
 ] as const;
 
 /** A record as users see it: without the blob numbers, which mean nothing outside the state folder. */
@@ -44,6 +45,7 @@ export function exportedRecord(record: LedgerRecord): ExportedRecord {
     reason: reason ?? null,
     waited,
     commit,
+    parent: record.parent,
   };
 }
 

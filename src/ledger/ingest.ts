@@ -93,7 +93,11 @@ function entryWriter(db: Connection, facts: Fact[]): (entry: JournalEntry) => nu
   const putNotice = noticeWriter(db);
   const putRecord = db.prepare(`INSERT OR REPLACE INTO records VALUES (${Array(19).fill('?').join()})`);
   const dropRecord = db.prepare('DELETE FROM records WHERE seq = ?');
-  const putSession = db.prepare('INSERT OR REPLACE INTO sessions VALUES (?, ?, ?, ?, ?, ?)');
+  // A life keeps its first start. A later entry's moves when the clock is set, and the life's records do not.
+  const putSession = db.prepare(
+    `INSERT INTO sessions VALUES (?, ?, ?, ?, ?, ?, ?)
+       ON CONFLICT DO UPDATE SET label = excluded.label, write = excluded.write, "end" = excluded."end", parent = excluded.parent`,
+  );
   const openSave = db.prepare('INSERT OR REPLACE INTO open_saves VALUES (?, ?)');
   const closeSave = db.prepare('DELETE FROM open_saves WHERE seq = ?');
   return (entry) => {
@@ -112,8 +116,16 @@ function entryWriter(db: Connection, facts: Fact[]): (entry: JournalEntry) => nu
     else if ('closed' in entry) closeSave.run(entry.closed);
     else if ('drop' in entry) dropRecord.run(entry.drop);
     else {
-      const { stamp, name, label, write, start, end } = entry.life;
-      putSession.run(stamp, name, label ?? null, write ? JSON.stringify(write) : null, start, end ?? null);
+      const { stamp, name, parent, label, write, start, end } = entry.life;
+      putSession.run(
+        stamp,
+        name,
+        label ?? null,
+        write ? JSON.stringify(write) : null,
+        start,
+        end ?? null,
+        parent ?? null,
+      );
     }
     return 0;
   };

@@ -7,6 +7,8 @@ export interface Interval {
   mode: 'read' | 'write';
   start: number;
   end: number;
+  /** Only for a child session. */
+  parent?: string;
 }
 
 /** One session's intervals on one path that hang together in time. Each list is ordered and free of overlaps. */
@@ -29,7 +31,7 @@ export function* streamIntervals(recordsByStart: Iterable<LedgerRecord>): Genera
   const ended: Cluster[] = [];
   let untilSweep = MIN_BATCH;
   for (const record of recordsByStart) {
-    const { session: job, start, end } = record;
+    const { session: job, start, end, parent } = record;
     const mode = record.op === 'read' ? 'read' : 'write';
     for (const path of pathsTouched(record)) {
       const key = `${job}\0${path}`;
@@ -42,7 +44,7 @@ export function* streamIntervals(recordsByStart: Iterable<LedgerRecord>): Genera
       cluster.end = Math.max(cluster.end, end);
       const last = cluster[mode].at(-1);
       if (last && start <= last.end) last.end = Math.max(last.end, end);
-      else cluster[mode].push({ job, path, mode, start, end });
+      else cluster[mode].push({ job, path, mode, start, end, ...(parent !== undefined && { parent }) });
     }
     if (--untilSweep > 0) continue;
     yield* intervalsIn([...ended.splice(0), ...takeEndedBefore(start, clusters)]);

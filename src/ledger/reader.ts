@@ -1,11 +1,14 @@
 import { nativeName } from '../common/names.js';
 import type { StateFolder } from '../common/state-folder.js';
 import { type Connection, explainLedgerError, openDatabase } from './database.js';
+import { Family } from './family.js';
 import { ingestToRead } from './ingest.js';
+import { Lives } from './lives.js';
 import type { LedgerRecord, SessionRecord } from './record.js';
 import { type RecordRow, recordOf, type SessionRow, sessionOf } from './rows.js';
 
 export interface RecordFilter {
+  /** This session and its descendants. */
   session?: string | undefined;
   /** Records whose `path` or `to` is this path or lies below it. */
   path?: string | undefined;
@@ -52,7 +55,8 @@ export class LedgerReader {
       conditions.push(condition);
       values.push(...bound);
     };
-    if (filter.session !== undefined) where('session = ?', filter.session);
+    const family = filter.session === undefined ? undefined : this.familyOf(filter.session);
+    if (family) where('session IN (SELECT value FROM json_each(?))', JSON.stringify(family.names));
     if (filter.since !== undefined) where('"end" >= ?', filter.since);
     if (filter.afterSeq !== undefined) where('seq > ?', filter.afterSeq);
     if (filter.changesOnly) where("op <> 'read'");
@@ -66,8 +70,20 @@ export class LedgerReader {
       where(condition, ...bound);
     }
     const sql = `SELECT * FROM records WHERE ${conditions.join(' AND ')} ORDER BY ${ORDER[filter.order ?? 'seq']} LIMIT ?`;
+    let [room, lives] = [filter.limit ?? Infinity, family?.lives];
+    if (room === 0) return;
     try {
-      for (const row of this.db.prepare(sql).iterate(...values, filter.limit ?? -1)) yield recordOf(row as RecordRow);
+      // Some rows of a family's names may be of other lives, so there SQLite cannot count them.
+      const rows = this.db.prepare(sql).iterate(...values, family ? -1 : (filter.limit ?? -1));
+      for (const row of rows as Iterable<RecordRow>) {
+        if (family && !family.made(row)) continue;
+        // Read while the query is open, they are as new as its rows.
+        lives ??= this.lives();
+        const record = recordOf(row);
+        record.parent = lives.at(row)?.parent;
+        yield record;
+        if (--room === 0) return;
+      }
     } catch (error) {
       throw explainLedgerError(error, this.state.ledger);
     }
@@ -76,6 +92,14 @@ export class LedgerReader {
   /** The lives of the named sessions, oldest first. */
   sessions(): SessionRecord[] {
     return (this.db.prepare('SELECT * FROM sessions ORDER BY start').all() as SessionRow[]).map(sessionOf);
+  }
+
+  lives(): Lives {
+    return new Lives(this.sessions());
+  }
+
+  familyOf(session: string): Family {
+    return new Family(this.lives(), session);
   }
 
   close(): void {

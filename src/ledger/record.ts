@@ -60,6 +60,8 @@ export interface LedgerRecord {
   /** For `commit`, the new commit's id. */
   commit?: string | undefined;
   zone?: UnguardedZone | undefined;
+  /** The parent of its session at that time. It is not stored with the record: `LedgerReader` fills it in. */
+  parent?: string | undefined;
 }
 
 /** One life of a named session. A resumed name has several. */

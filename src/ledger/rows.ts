@@ -34,6 +34,7 @@ export interface SessionRow {
   write: string | null;
   start: number;
   end: number | null;
+  parent: string | null;
 }
 
 export function textOf(stored: Text): string {
@@ -103,6 +104,7 @@ export function sessionOf(row: SessionRow): SessionRecord {
   return {
     stamp: row.stamp,
     name: row.name,
+    parent: row.parent ?? undefined,
     label: row.label ?? undefined,
     write: row.write === null ? undefined : JSON.parse(row.write),
     start: row.start,

@@ -14,7 +14,7 @@ test.each([
   ['caf\udce9', 'caf\\xe9'],
 ])('the name %j stays text in CSV', (path, cell) => {
   const [, line] = exportLines({ records: () => records({ path }) } as any, 'csv', {});
-  expect(line).toBe(`1,a,1,sh,write,${cell},,0,0,0,ok,,,\n`);
+  expect(line).toBe(`1,a,1,sh,write,${cell},,0,0,0,ok,,,,\n`);
 });
 
 test('a reader that stalls stops the export', async () => {

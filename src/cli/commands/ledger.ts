@@ -28,7 +28,7 @@ export function register(program: Command): void {
 
 function addFilters(command: Command): Command {
   return command
-    .option('--session <name>', 'only this session')
+    .option('--session <name>', 'only this session and its descendants')
     .option('--since <time>', 'only from this time on: Unix seconds, an age such as 10m, or a date', parseTime);
 }
 

@@ -15,7 +15,7 @@ export function register(program: Command): void {
     'write one HTML page of the sessions over time, with their clashes and diffs',
     'writefence report --since 2h -o /tmp/report.html',
   )
-    .option('--session <name>', 'only this session')
+    .option('--session <name>', 'only this session and its descendants')
     .option('--since <time>', 'only from this time on, given as for export', parseTime)
     .option('--path <path>', 'only this file or folder')
     .option('--no-diffs', "leave the files' contents out")
