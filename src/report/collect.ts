@@ -4,9 +4,10 @@ import { usageError } from '../common/errors.js';
 import { printable } from '../common/text.js';
 import { Contents } from '../history/contents.js';
 import type { RecordFilter } from '../ledger/reader.js';
-import type { LedgerRecord, SessionRecord } from '../ledger/record.js';
+import type { LedgerRecord } from '../ledger/record.js';
 import { changesOf } from './changes.js';
-import type { Life, PackedRecord, ReportData } from './page/data.js';
+import type { PackedRecord, ReportData } from './page/data.js';
+import { Roster } from './roster.js';
 
 const MAX_RECORDS = 250_000;
 
@@ -23,23 +24,18 @@ export function collectReport(
     const truncated = records.splice(MAX_RECORDS).length > 0;
     records.sort((a, b) => a.start - b.start || a.seq - b.seq);
     const changes = withDiffs ? changesOf(tree, new Contents(tree, ledger), records) : new Map();
-    const sessions = new Set(records.map((record) => record.session));
-    const lives = ledger.sessions().filter((life) => sessions.has(life.name));
-    const data = { root: printable(tree.root), truncated, lives: lives.map(lifeOf), ...pack(records, changes) };
+    const data = { root: printable(tree.root), truncated, ...pack(records, changes, new Roster(ledger.lives())) };
     return { data, stateDir: ledger.state.dir };
   } finally {
     ledger.close();
   }
 }
 
-function lifeOf({ name, label, write, start, end }: SessionRecord): Life {
-  return { name: printable(name), label: label && printable(label), write: write?.map(printable), start, end };
-}
-
 function pack(
   records: readonly LedgerRecord[],
   changes: ReadonlyMap<number, string>,
-): Pick<ReportData, 'origin' | 'texts' | 'records'> {
+  roster: Roster,
+): Pick<ReportData, 'origin' | 'sessions' | 'texts' | 'records'> {
   const origin = records[0]?.start ?? 0;
   const positions = new Map([['', 0]]);
   const place = (text = ''): number => {
@@ -51,7 +47,7 @@ function pack(
   const packed = records.map(
     (record): PackedRecord => [
       record.seq,
-      name(record.session),
+      roster.add(record),
       place(record.op),
       name(record.path),
       name(record.to),
@@ -65,5 +61,5 @@ function pack(
       place(changes.get(record.seq)),
     ],
   );
-  return { origin, texts: [...positions.keys()], records: packed };
+  return { origin, sessions: roster.sessions(), texts: [...positions.keys()], records: packed };
 }

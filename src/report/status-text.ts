@@ -2,8 +2,10 @@ import type { TreeStatus } from '../client/status.js';
 import { printable } from '../common/text.js';
 import type { SessionInfo, Status } from '../control/protocol.js';
 import { formatDuration } from './page/format.js';
+import { type Nested, nested } from './page/nesting.js';
 
 const LINES_PER_CELL = 5;
+const INDENT = '  ';
 const WIDE = /[\u1100-\u115f\u2e80-\ua4cf\uac00-\ud7a3\uf900-\ufaff\uff01-\uff60]/g;
 
 export function describeStatus(status: TreeStatus): string[] {
@@ -15,8 +17,10 @@ export function describeStatus(status: TreeStatus): string[] {
 
 function describeMounted(status: Status, now: number): string[] {
   const mode = status.mode === 'warn' ? 'in warn mode: nothing is refused' : 'and enforced';
-  const sessions = status.sessions.map((session) => [
-    [session.name + (session.name === status.self.name ? ' (you)' : ''), ...remarksOn(session)],
+  const sessions = underParents(status.sessions).map(({ item: session, depth }) => [
+    [session.name + (session.name === status.self.name ? ' (you)' : ''), ...remarksOn(session, depth)].map(
+      (line) => INDENT.repeat(depth) + line,
+    ),
     [String(session.pid)],
     [formatDuration(now - session.start)],
     rightsOf(session),
@@ -29,6 +33,9 @@ function describeMounted(status: Status, now: number): string[] {
   const waiters = status.waiters.map(({ session, path, holder, since }) =>
     [session, path, holder, formatDuration(now - since)].map((text) => [text]),
   );
+  const unhooked = status.sessions.flatMap(({ name, unhooked }) =>
+    unhooked ? [`${name}: ${unhooked.agent} has sent no hook. ${unhooked.why}`] : [],
+  );
   return [
     `${status.root} is mounted ${mode} (daemon ${status.pid}).`,
     ...status.problems.map((problem) => `Problem: ${problem}`),
@@ -36,13 +43,25 @@ function describeMounted(status: Status, now: number): string[] {
     ...(sessions.length > 0
       ? table(['SESSION', 'PID', 'AGE', 'WRITE SET', 'UNFINISHED'], sessions)
       : ["No sessions. Start one with `writefence run --name api --write 'src/api/**' -- <command>`."]),
+    ...(unhooked.length > 0 ? ['', ...unhooked] : []),
     ...(ended.length > 0 ? ['', ...table(['ENDED', 'UNFINISHED'], ended)] : []),
     ...(waiters.length > 0 ? ['', ...table(['WAITING', 'FOR', 'HELD BY', 'SINCE'], waiters)] : []),
   ];
 }
 
-function remarksOn({ label, role, parent }: SessionInfo): string[] {
-  return [label, role && `role ${role}`, parent && `inside ${parent}`].flatMap((text) => (text ? [`  ${text}`] : []));
+function underParents(sessions: readonly SessionInfo[]): Nested<SessionInfo>[] {
+  const byName = new Map(sessions.map((session) => [session.name, session]));
+  return nested(sessions, ({ parent, start }) => {
+    const namesake = parent === undefined ? undefined : byName.get(parent);
+    // One that began after the child has only taken the name of its parent.
+    return namesake && namesake.start < start ? namesake : undefined;
+  });
+}
+
+/** A child that has outlived its parent stands under nobody, so it names it. */
+function remarksOn({ label, role, parent }: SessionInfo, depth: number): string[] {
+  const remarks = [label, role && `role ${role}`, depth === 0 && parent && `inside ${parent}`];
+  return remarks.flatMap((text) => (text ? [INDENT + text] : []));
 }
 
 function rightsOf(session: SessionInfo): string[] {

@@ -75,7 +75,9 @@ h2 .aside { margin-left: auto }
 
 .timeline { display: grid; grid-template-columns: min(220px, 30%) 1fr; max-height: 56vh; overflow: hidden auto }
 #lanes { padding-top: ${AXIS_HEIGHT}px; border-right: 1px solid var(--line) }
-.lane { display: block; width: 100%; height: ${LANE_HEIGHT}px; padding: 0 16px; border-top: 1px solid var(--line) }
+.lane { display: flex; align-items: center; width: 100%; height: ${LANE_HEIGHT}px; padding: 0 16px; border-top: 1px solid var(--line) }
+.lane .guide { flex: 0 1 14px; align-self: stretch; margin: -1px 0 0 2px; border-left: 2px solid var(--read) }
+.lane .title { flex: 1 0 50% }
 .plot { position: relative; overflow: hidden }
 #canvas { display: block; width: 100%; touch-action: pan-y; user-select: none }
 #brush, #ring, #tip { position: absolute; pointer-events: none }

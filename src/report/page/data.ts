@@ -3,6 +3,7 @@
 /** A record. Its texts are positions in `ReportData.texts`, where 0 is the empty one. */
 export type PackedRecord = [
   seq: number,
+  /** A position in `ReportData.sessions`. */
   session: number,
   op: number,
   path: number,
@@ -21,11 +22,18 @@ export type PackedRecord = [
 
 /** One life of a named session. */
 export interface Life {
-  name: string;
   label?: string | undefined;
   write?: string[] | undefined;
   start: number;
   end?: number | undefined;
+}
+
+/** A name under one parent. */
+export interface PackedSession {
+  name: string;
+  /** An earlier position in `ReportData.sessions`. */
+  parent?: number | undefined;
+  lives: Life[];
 }
 
 export interface ReportData {
@@ -33,7 +41,7 @@ export interface ReportData {
   origin: number;
   /** Whether older records were left out. */
   truncated: boolean;
-  lives: Life[];
+  sessions: PackedSession[];
   texts: string[];
   /** By start. */
   records: PackedRecord[];

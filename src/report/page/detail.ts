@@ -13,7 +13,7 @@ export function showDetail(entry: Entry | undefined): void {
     return;
   }
   const facts = [
-    `${entry.op} by ${entry.session}${entry.process ? ` (${entry.process})` : ''}`,
+    `${entry.op} by ${entry.author.name}${entry.process ? ` (${entry.process})` : ''}`,
     `${formatDay(entry.start)}, ${formatClock(entry.start, 3)}`,
     entry.bytes > 0 && `${formatCount(entry.bytes)} B`,
     `#${entry.seq}`,

@@ -1,35 +1,44 @@
-import type { Life } from './data.js';
-import type { Entry } from './model.js';
+import { ancestryOf, type Entry, type Session } from './model.js';
+import { nested } from './nesting.js';
 
 export const MAX_LANES = 60;
 
 export interface Lane {
-  session: string;
-  lives: Life[];
+  session: Session;
+  /** How many ancestors it has. */
+  depth: number;
   entries: Entry[];
 }
 
-/** A lane for each session, in order of appearance. */
-export function lanesOf(entries: readonly Entry[], lives: readonly Life[]): Lane[] {
-  const lanes = new Map<string, Lane>();
+/** A lane for each session and each of its ancestors: children under their parent, and otherwise in order of appearance. */
+export function lanesOf(entries: readonly Entry[]): Lane[] {
+  const entriesOf = new Map<Session, Entry[]>();
   for (const entry of entries) {
-    const lane = lanes.get(entry.session) ?? { session: entry.session, lives: [], entries: [] };
-    lanes.set(entry.session, lane);
-    lane.entries.push(entry);
+    if (!entriesOf.has(entry.author))
+      for (const session of ancestryOf(entry.author)) entriesOf.set(session, entriesOf.get(session) ?? []);
+    entriesOf.get(entry.author)?.push(entry);
   }
-  for (const life of lives) lanes.get(life.name)?.lives.push(life);
-  const appears = (lane: Lane): number => lane.lives[0]?.start ?? lane.entries[0]?.start ?? 0;
-  return [...lanes.values()].sort((a, b) => appears(a) - appears(b));
+  const appears = (session: Session): number => session.lives[0]?.start ?? entriesOf.get(session)?.[0]?.start ?? 0;
+  const sessions = [...entriesOf.keys()].sort((a, b) => appears(a) - appears(b));
+  return nested(sessions, ({ parent }) => parent).map(({ item: session, depth }) => ({
+    session,
+    depth,
+    entries: entriesOf.get(session) ?? [],
+  }));
 }
 
-/** The busiest lanes that fit, in their order. */
+/** The busiest lanes that fit together with their ancestors', in their order. */
 export function busiestLanes(lanes: readonly Lane[]): Lane[] {
-  const busiest = new Set(lanes.toSorted((a, b) => b.entries.length - a.entries.length).slice(0, MAX_LANES));
-  return lanes.filter((lane) => busiest.has(lane));
+  const drawn = new Set<Session>();
+  for (const lane of lanes.toSorted((a, b) => b.entries.length - a.entries.length)) {
+    const needed = ancestryOf(lane.session).filter((session) => !drawn.has(session));
+    if (drawn.size + needed.length <= MAX_LANES) for (const session of needed) drawn.add(session);
+  }
+  return lanes.filter(({ session }) => drawn.has(session));
 }
 
-export function captionOf({ lives }: Lane): string {
-  const life = lives.at(-1);
+export function captionOf({ session }: Lane): string {
+  const life = session.lives.at(-1);
   if (!life) return 'not a named session';
   const rights = life.write ? life.write.join('  ') || 'read-only' : 'no write set';
   return life.label ? `${life.label} · ${rights}` : rights;

@@ -29,7 +29,7 @@ class ReportPage {
   }
 
   start(): void {
-    const sessions = [...new Set(this.entries.map((entry) => entry.session))].sort();
+    const sessions = [...new Set(this.data.sessions.map(({ name }) => name))].sort();
     this.showHeading(sessions.length);
     const options = ['', ...sessions].map((session) => {
       const option = element('option', '', session || 'All sessions');
@@ -76,7 +76,7 @@ class ReportPage {
 
     showTotals(scope, filter, (next) => this.refilter(next));
     showContended(this.contended, filter, (next) => this.refilter(next));
-    this.timeline.show(lanesOf(shown, this.data.lives), zoom ?? withMargins(spanOf(scope)), session);
+    this.timeline.show(lanesOf(shown), zoom ?? withMargins(spanOf(scope)), session);
     this.list.show(shown);
     this.select(this.selected && shown.includes(this.selected) ? this.selected : undefined);
   }

@@ -1,12 +1,18 @@
-import type { ReportData } from './data.js';
+import type { Life, ReportData } from './data.js';
 
 export type Mark = 'read' | 'change' | 'commit' | 'merged' | 'refused';
 export type Kind = 'change' | 'commit' | 'waited' | 'merged' | 'refused';
 export type Span = readonly [from: number, to: number];
 
+export interface Session {
+  name: string;
+  parent: Session | undefined;
+  lives: Life[];
+}
+
 export interface Entry {
   seq: number;
-  session: string;
+  author: Session;
   op: string;
   path: string;
   to: string;
@@ -22,6 +28,7 @@ export interface Entry {
 }
 
 export interface Filter {
+  /** With its descendants. */
   session: string;
   /** Part of a path, in any letter case, unless `exactPath` is set. */
   path: string;
@@ -33,18 +40,20 @@ export interface Filter {
 
 export interface ContendedFile {
   path: string;
-  sessions: Set<string>;
+  sessions: Set<Session>;
   waited: number;
   merged: number;
   refused: number;
 }
 
-export function unpack({ records, texts, origin }: ReportData): Entry[] {
+export function unpack({ records, texts, origin, sessions: packed }: ReportData): Entry[] {
+  const sessions: Session[] = [];
+  for (const { name, parent = -1, lives } of packed) sessions.push({ name, parent: sessions[parent], lives });
   const text = (index: number): string => texts[index] ?? '';
   return records.map(
     ([seq, session, op, path, to, outcome, reason, process, start, duration, waited, bytes, change]) => ({
       seq,
-      session: text(session),
+      author: sessions[session] as Session,
       op: text(op),
       path: text(path),
       to: text(to),
@@ -72,6 +81,17 @@ export function isKind(entry: Entry, kind: Kind): boolean {
   return entry.mark === kind || (kind === 'change' && entry.mark === 'merged');
 }
 
+/** The session, its parent, and so on. */
+export function ancestryOf(session: Session | undefined): Session[] {
+  const ancestry: Session[] = [];
+  for (let next = session; next; next = next.parent) ancestry.push(next);
+  return ancestry;
+}
+
+export function isChosen(session: Session, filter: Filter): boolean {
+  return filter.session === '' || ancestryOf(session).some(({ name }) => name === filter.session);
+}
+
 export function pathTest({ path, exactPath }: Filter): (candidate: string) => boolean {
   if (exactPath) return (candidate) => candidate === path;
   const part = path.trim().toLowerCase();
@@ -84,7 +104,7 @@ export function inScope(entries: readonly Entry[], filter: Filter): Entry[] {
   const [from, to] = filter.zoom ?? [-Infinity, Infinity];
   return entries.filter(
     (entry) =>
-      (filter.session === '' || entry.session === filter.session) &&
+      isChosen(entry.author, filter) &&
       entry.end >= from &&
       entry.start - entry.waited <= to &&
       (fits(entry.path) || fits(entry.to)),
@@ -112,7 +132,7 @@ export function contendedFiles(entries: readonly Entry[]): ContendedFile[] {
     const path = entry.to || entry.path;
     const file = files.get(path) ?? { path, sessions: new Set(), waited: 0, merged: 0, refused: 0 };
     files.set(path, file);
-    file.sessions.add(entry.session);
+    file.sessions.add(entry.author);
     if (entry.waited > 0) file.waited++;
     if (entry.mark === 'merged' || entry.mark === 'refused') file[entry.mark]++;
   }

@@ -1,6 +1,6 @@
 import { byId, clipped, element, type PageElement, toggle } from './dom.js';
 import { formatCount, formatDuration } from './format.js';
-import { type ContendedFile, type Entry, type Filter, isKind, type Kind, pathTest } from './model.js';
+import { type ContendedFile, type Entry, type Filter, isChosen, isKind, type Kind, pathTest } from './model.js';
 
 const FILES_SHOWN = 200;
 
@@ -45,7 +45,9 @@ function remarkOn(kind: Kind, entries: readonly Entry[]): string {
 
 export function showContended(all: readonly ContendedFile[], filter: Filter, refilter: Refilter): void {
   const fits = filter.exactPath ? () => true : pathTest(filter);
-  const files = all.filter((file) => fits(file.path) && (filter.session === '' || file.sessions.has(filter.session)));
+  const files = all.filter(
+    (file) => fits(file.path) && [...file.sessions].some((session) => isChosen(session, filter)),
+  );
   const rows = files.slice(0, FILES_SHOWN).map((file) => {
     const chosen = filter.exactPath && filter.path === file.path;
     return toggle(
@@ -54,7 +56,13 @@ export function showContended(all: readonly ContendedFile[], filter: Filter, ref
       () => refilter({ path: chosen ? '' : file.path, exactPath: !chosen }),
       clipped('mono', file.path),
       element('span', 'badges', ...tallies(file)),
-      clipped('faint small', [...file.sessions].slice(0, 20).join(', ')),
+      clipped(
+        'faint small',
+        [...file.sessions]
+          .slice(0, 20)
+          .map(({ name }) => name)
+          .join(', '),
+      ),
     );
   });
   const rest = files.length - rows.length;

@@ -49,7 +49,7 @@ export class Painter {
     for (const [index, lane] of this.lanes.entries()) {
       const y = this.yOf(index);
       this.use('life');
-      for (const { start, end } of lane.lives) this.bar(this.xOf(start), this.xOf(end ?? Infinity), y, 30, 6);
+      for (const { start, end } of lane.session.lives) this.bar(this.xOf(start), this.xOf(end ?? Infinity), y, 30, 6);
       this.use('waited');
       const waits = lane.entries.filter((entry) => entry.waited > 0);
       for (const [from, to] of this.distinct(waits, (entry) => [entry.start - entry.waited, entry.start])) {

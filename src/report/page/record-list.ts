@@ -50,7 +50,7 @@ export class RecordList {
       'row',
       element('i', `mark ${entry.mark}`),
       element('span', 'faint', formatClock(entry.start)),
-      clipped('name', entry.session),
+      clipped('name', entry.author.name),
       element('span', 'faint', entry.op),
       clipped('mono', subjectOf(entry)),
       element('span', 'badges', ...badgesOf(entry)),

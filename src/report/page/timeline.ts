@@ -1,4 +1,4 @@
-import { browser, byId, type Canvas, clipped, element, type PageEvent, toggle } from './dom.js';
+import { browser, byId, type Canvas, clipped, element, type PageElement, type PageEvent, toggle } from './dom.js';
 import { formatClock, formatCount, formatDuration } from './format.js';
 import { busiestLanes, captionOf, type Lane } from './lanes.js';
 import { type Entry, type Span, subjectOf } from './model.js';
@@ -34,17 +34,7 @@ export class Timeline {
 
   show(all: readonly Lane[], span: Span, session: string): void {
     this.lanes = busiestLanes(all);
-    byId('lanes').replaceChildren(
-      ...this.lanes.map((lane) =>
-        toggle(
-          'lane',
-          lane.session === session,
-          () => this.actions.toggleSession(lane.session),
-          clipped('name', lane.session),
-          clipped('faint small', captionOf(lane)),
-        ),
-      ),
-    );
+    byId('lanes').replaceChildren(...this.lanes.map((lane) => this.headOf(lane, session)));
     const more = all.length - this.lanes.length;
     byId('lanes-note').textContent =
       all.length === 0
@@ -57,12 +47,24 @@ export class Timeline {
   }
 
   point(at: Entry | undefined): void {
-    const lane = this.lanes.findIndex(({ session }) => session === at?.session);
+    const lane = this.lanes.findIndex(({ session }) => session === at?.author);
     const ring = byId('ring');
     ring.hidden = lane < 0;
     if (!at || !this.painter) return;
     ring.style.left = `${this.painter.xOf(at.start)}px`;
     ring.style.top = `${this.painter.yOf(lane)}px`;
+  }
+
+  /** A lane's name, after a guide line for each of its ancestors. */
+  private headOf(lane: Lane, chosen: string): PageElement {
+    const { name } = lane.session;
+    return toggle(
+      'lane',
+      name === chosen,
+      () => this.actions.toggleSession(name),
+      ...Array.from({ length: lane.depth }, () => element('i', 'guide')),
+      element('span', 'title', clipped('name', name), clipped('faint small', captionOf(lane))),
+    );
   }
 
   private pointOf(event: PageEvent): { x: number; y: number } {
