@@ -2,6 +2,7 @@ import type { Stats } from 'node:fs';
 import { openLedger } from '../client/ledger.js';
 import type { Tree } from '../client/tree.js';
 import type { Content } from '../common/content.js';
+import type { Family } from '../ledger/family.js';
 import type { LedgerReader } from '../ledger/reader.js';
 import { isKept, keptFilesOf, readKept, unlessGone } from '../store/kept-files.js';
 import { readState, statInTree } from './disk.js';
@@ -22,13 +23,15 @@ export class Contents {
     private readonly ledger: LedgerReader,
     /** Whether build output and nested repositories count too. */
     private readonly withUnguarded = false,
+    /** Counts as one author in `files`. */
+    private readonly family?: Family,
   ) {}
 
   /** Every file that the ledger has a change of. */
   get files(): Lineage[] {
-    this.lineages ??= lineagesOf(
-      this.ledger.records({ changesOnly: true, versioned: true, guarded: !this.withUnguarded }),
-    );
+    if (this.lineages) return this.lineages;
+    const records = this.ledger.records({ changesOnly: true, versioned: true, guarded: !this.withUnguarded });
+    this.lineages = lineagesOf(this.family?.asOneAuthor(records) ?? records);
     return this.lineages;
   }
 

@@ -1,5 +1,6 @@
 import type { Tree } from '../client/tree.js';
 import { Exit, UserError } from '../common/errors.js';
+import type { Family } from '../ledger/family.js';
 import type { LedgerReader } from '../ledger/reader.js';
 import { currentIdentity, storedIdentity } from '../ledger/tree-identity.js';
 
@@ -11,10 +12,10 @@ export function lastSeqOfEarlierTrees({ root, mount }: Tree, ledger: LedgerReade
   return currentIdentity(ledger.state, root, Number.MAX_SAFE_INTEGER, last?.end).afterSeq;
 }
 
-/** Whether the session had begun when the state folder was deleted, so that some of its records may be gone. */
-export function mayLackRecords(ledger: LedgerReader, session: string): boolean {
+/** Whether a member had begun when the state folder was deleted, so that some of its records may be gone. */
+export function mayLackRecords(ledger: LedgerReader, { members }: Family): boolean {
   const { lostAt = 0 } = storedIdentity(ledger.state) ?? {};
-  return ledger.sessions().some(({ name, start }) => name === session && start < lostAt);
+  return [...members].some(({ start }) => start < lostAt);
 }
 
 export function ofEarlierTree(what: string, next: string): UserError {

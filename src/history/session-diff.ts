@@ -27,12 +27,13 @@ export interface SessionDiff {
 
 type State = FileState | undefined;
 
-/** A patch of one session's changes at or below `paths`, without those that others made in between. */
+/** A patch of the changes of a session and its descendants at or below `paths`, without those that others made in between. */
 export function sessionDiff(tree: Tree, ledger: LedgerReader, session: string, paths: readonly string[]): SessionDiff {
   requireSession(ledger, session);
-  const contents = new Contents(tree, ledger);
+  const family = ledger.familyOf(session);
+  const contents = new Contents(tree, ledger, false, family);
   const isAsked = withinAny(paths);
-  const startedAt = ledger.sessions().find(({ name }) => name === session)?.start ?? Number.POSITIVE_INFINITY;
+  const startedAt = family.lives.all.find(({ name }) => name === session)?.start ?? Number.POSITIVE_INFINITY;
   const [before, after] = [new Map<string, FileState>(), new Map<string, FileState>()];
   const missing: string[] = [];
   const writer = new PatchWriter();

@@ -11,6 +11,7 @@ import { lastSeqOfEarlierTrees, mayLackRecords, ofEarlierTree } from './same-tre
 import { requireSession, withinAny } from './selection.js';
 import { renamesAmong, type TreeChanges } from './tree-writer.js';
 import { type Missing, planUndo, type UndoConflict } from './undo-plan.js';
+import { adoptEarlierUndos } from './undone-members.js';
 
 export interface UndoRequest {
   session: string;
@@ -46,7 +47,7 @@ export interface UndoResult {
 const RECORDS_LOST = 'the state folder was deleted while the session ran, so its earlier changes may not be known';
 const DEPENDENCIES_NOT_KEPT = 'dependencies are not kept. Install them again';
 
-/** Takes back a session's changes and keeps everyone else's. After a conflict it changes nothing. */
+/** Takes back the changes of a session and its descendants, and keeps everyone else's. After a conflict it changes nothing. */
 export function undo(tree: Tree, ledger: LedgerReader, request: UndoRequest): UndoResult {
   const { session, paths, sinceSeq = 0, dryRun, guardedOnly } = request;
   requireSession(ledger, session);
@@ -57,8 +58,10 @@ export function undo(tree: Tree, ledger: LedgerReader, request: UndoRequest): Un
   const first = firstAfter(afterSeq);
   if (!first && afterSeq > sinceSeq && firstAfter(sinceSeq))
     throw ofEarlierTree(`all that ${session} did`, `\`writefence diff ${shellWord(session)}\` prints it as a patch`);
-  const records = first ? [...ledger.records({ ...filter, afterSeq: first.seq - 1 })] : [];
-  const plan = planUndo(tree.root, new Contents(tree, ledger, !guardedOnly), records, session, paths);
+  const family = ledger.familyOf(session);
+  adoptEarlierUndos(ledger, family, afterSeq);
+  const records = first ? [...family.asOneAuthor(ledger.records({ ...filter, afterSeq: first.seq - 1 }))] : [];
+  const plan = planUndo(tree.root, new Contents(tree, ledger, !guardedOnly, family), records, session, paths);
   const unkept = guardedOnly ? [] : unkeptFolders(ledger.records({ session, afterSeq, changesOnly: true }), paths);
   if (!plan.found && unkept.length === 0 && paths.length > 0)
     throw usageError(`${session} has changed nothing in ${someOf(paths)}`);
@@ -68,9 +71,9 @@ export function undo(tree: Tree, ledger: LedgerReader, request: UndoRequest): Un
   const changes = stepsOf(plan);
   if (dryRun && tree.mount === 'mounted') requireRights(tree.root, plan);
   const { name: undoneBy = null, taken = [] } =
-    dryRun || changes.length === 0 ? {} : rewriteAsSession(tree.root, 'undo', plan);
+    dryRun || changes.length === 0 ? {} : rewriteAsSession(tree.root, 'undo', plan, session);
   const lost = unkept.filter(({ hasLost }) => hasLost).map(({ path }) => ({ path, reason: DEPENDENCIES_NOT_KEPT }));
-  if (sinceSeq === 0 && mayLackRecords(ledger, session)) lost.push({ path: '.', reason: RECORDS_LOST });
+  if (sinceSeq === 0 && mayLackRecords(ledger, family)) lost.push({ path: '.', reason: RECORDS_LOST });
   const left = unkept.filter(({ hasLost }) => !hasLost).map(({ path }) => path);
   return { session, undoneBy, changes, conflicts, missing: [...plan.missing, ...lost], left, taken };
 }

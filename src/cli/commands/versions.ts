@@ -35,14 +35,14 @@ export function register(program: Command): void {
   defineReport(
     program,
     'diff <session> [path...]',
-    "print a patch of one session's changes alone",
+    'print a patch of the changes of one session and its children',
     'writefence diff api > api.patch',
   ).action(diff);
 
   defineReport(
     program,
     'undo <session> [path...]',
-    "take back one session's changes and keep everyone else's",
+    "take back the changes of one session and its children, and keep everyone else's",
     'writefence undo api --dry-run',
   )
     .option('--dry-run', 'only say what would change')
