@@ -4,6 +4,7 @@ import { PROJECT, withWorkspace } from '../lib/workspace.mjs';
 import { measureCommit, measureLoop } from './commits.mjs';
 import { FILESYSTEMS } from './filesystems.mjs';
 import { measureHistory } from './history.mjs';
+import { measureHooks } from './hooks.mjs';
 import { LOADS, measureLoads } from './loads.mjs';
 import { measureMerge } from './merge.mjs';
 import { measureScale } from './scale.mjs';
@@ -20,6 +21,7 @@ const PARTS = {
   loop: ['A real loop', measureLoop],
   planning: ['Planning and auditing', async () => (await import('./planning.mjs')).measurePlanning()],
   startup: ['Starting a command', measureStartup],
+  hooks: ["Agents' hooks", measureHooks],
   stalls: ['Slow work beside other sessions', measureStalls],
   scale: ['Scale', measureScale],
 };

@@ -7,8 +7,7 @@ const CLI = `node '${join(PROJECT, 'dist/cli/main.js')}'`;
 const COMMANDS = {
   bare: 'node -e 0',
   '`status`': `${CLI} status`,
-  'the hook, with nothing to tell': `${CLI} hook <<< '{"hook_event_name":"PostToolUse"}'`,
-  'the hook at the start of a session': `${CLI} hook <<< '{"hook_event_name":"SessionStart"}'`,
+  '`hook`': `${CLI} hook <<< '{"hook_event_name":"PostToolUse"}'`,
 };
 
 export async function measureStartup(workspace, { rounds }) {

@@ -105,7 +105,8 @@ export class HookService {
     if (spawn && started) spawn.child ??= started;
     if (call && failed) this.end(host, call);
     else if (call) host.close(call);
-    await this.fence.saves.judged(session);
+    await this.fence.saves.judged(call?.keeper ?? session);
+    if (call && !failed) this.calls.reclaim(call);
     if (output && !failed)
       noteWhatWasShown(this.fence.saves.context, session, output, host.callsOf(session).length > 0);
   }

@@ -27,6 +27,8 @@ export function passOnWork(fence: Fence, name: string, session?: Session): void 
     paths.filter((path) => !matters || gate.isTransient(path) || !repositories.couldCommit(path)),
   );
   if (restores) fence.background('finishing what was undone', repositories.checkCommitted(paths, 'by lines'));
+  // A child may have taken back what its parent had begun.
+  else if (session?.parent) fence.background('finishing inherited work', repositories.checkCommitted(paths));
   work.sessionEnded(name, { heir: session?.lineage.find(({ live }) => live)?.name });
   if (sessions.live.size > 0) return;
   for (const guest of knowledge.workers())

@@ -43,7 +43,7 @@ export class SubAgents {
     if (known) return known;
     const outer = [...processes.ancestorsOf(pid)].map((ancestor) => callers.hosts.at(ancestor)).find(Boolean);
     const isNested = outer && (outer.session === session || outer.subAgents.get(session.subAgentId ?? '') === session);
-    const parent = teammate?.lead ?? (isNested ? session : undefined);
+    const parent = teammate?.lead ?? (isNested || (session.kind && session.hosts.length > 0) ? session : undefined);
     if (!parent) return callers.hosts.add(pid, adapter, session);
     const name = `${parent.name}.${wordOf(teammate?.name ?? type ?? adapter.name)}-${pid}`;
     const child = sessions.start({ name }, pid, parent, { kind: 'sub-agent', agent: adapter.name });

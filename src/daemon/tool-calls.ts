@@ -1,6 +1,7 @@
 import type { AgentEvent, Answer, Call, Use } from '../agents/protocol.js';
 import { atMost } from '../common/clock.js';
 import { patiently } from '../common/wait.js';
+import { namesOf } from '../git/belonging.js';
 import type { HookPaths } from '../hosting/hook-paths.js';
 import type { Host } from '../hosting/host.js';
 import { PATIENCE_SECONDS, ToolCall, unquoted } from '../hosting/tool-call.js';
@@ -44,6 +45,13 @@ export class ToolCalls {
     return { command: (host.calls.get(call.id) ?? this.open(host, session, call, uses)).rewritten };
   }
 
+  /** A good result shows whose write it was that its parent has been taken for, unless that one has work of its own there. */
+  reclaim({ keeper, session, files, workers }: ToolCall): void {
+    for (const [path, { use }] of files)
+      if (keeper && keeper !== session && use !== 'read' && !workers.get(path)?.includes(keeper.name))
+        this.fence.work.handOver(path, keeper.name, session);
+  }
+
   private open(host: Host, session: Session, { id, command, prompt }: Call, uses: ReadonlyMap<string, Use>): ToolCall {
     // A request does not say which of a session's calls it belongs to, so those that are alike share their reads.
     const alike = (path: string, use: Use) =>
@@ -53,6 +61,7 @@ export class ToolCalls {
         ?.files.get(path);
     const files = new Map([...uses].map(([path, use]) => [path, alike(path, use) ?? { use, reads: [] }]));
     const call = new ToolCall(id, session, files, this.fence.clock.now());
+    call.workers = new Map([...uses.keys()].map((path) => [path, namesOf(this.fence.files.find(path).work)]));
     if (prompt !== undefined) host.spawns.set(id, { prompt, parent: session });
     if (command !== undefined && host.adapter.commandIn) {
       if (host.isExpectedOfOther(session, unquoted(command)) && takesComment(command))

@@ -110,7 +110,7 @@ async function finishLines(
 ): Promise<void> {
   const { files, tree } = context;
   const path = repository.treePath(file.path);
-  const { work: marks, lastAuthor } = files.find(path);
+  const { work: marks, lastAuthor, current } = files.find(path);
   const job = await partingJobOf(context, path, base, (name) => name);
   const remaining = job && (await context.part('remainingWork', job));
   if (!remaining) return;
@@ -118,7 +118,9 @@ async function finishLines(
   for (const mark of marks) {
     const { session, changedMode } = mark;
     const hasMore =
-      mode === undefined ? session === lastAuthor : changedMode && (file.mode === '100755') !== ((mode & 0o100) !== 0);
+      mode === undefined
+        ? session === lastAuthor || current.holders.includes(session)
+        : changedMode && (file.mode === '100755') !== ((mode & 0o100) !== 0);
     const content = remaining.get(session);
     // A clean filter may leave out what still sets the two apart.
     const isCommitted =

@@ -79,11 +79,14 @@ export class Host {
     // Several that wait for a person cannot be told apart. Active ones meet only in a folder, which either may make.
     const sessions = active.length > 0 ? [] : others.map((other) => other.call.session);
     if (sessions.every((session) => session === call.session)) {
-      if (call.isActive(now)) call.activeAt = now;
+      // A scratch file shows that it has been let go on. The file itself is also read for the prompt, and by others.
+      if (call.isActive(now) || !call.files.has(path ?? '')) [call.activeAt, call.waitsForPerson] = [now, false];
       return new Actor(call.session, process, tool);
     }
     const parent = call.session.lineage.find((above) => sessions.every(({ lineage }) => lineage.includes(above)));
-    return new Actor(parent?.live ? parent : this.session, process, tool);
+    const keeper = parent?.live ? parent : this.session;
+    for (const lease of leases) lease.call.keeper = keeper;
+    return new Actor(keeper, process, tool);
   }
 
   private leasesAt(path: string): { call: ToolCall; tool: ToolUse }[] {

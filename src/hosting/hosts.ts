@@ -45,11 +45,11 @@ export class Hosts {
   add(pid: number, adapter: Adapter, session: Session): Host {
     const host = new Host(pid, adapter, session, this.clock);
     this.byPid.set(pid, host);
-    this.moveTo(host, session);
     this.table.watchExit(pid, () => {
       this.byPid.delete(pid);
       host.session.hosts = host.session.hosts.filter((each) => each.pid !== pid);
     });
+    this.moveTo(host, session);
     return host;
   }
 
@@ -59,6 +59,7 @@ export class Hosts {
     host.session.hosts = host.session.hosts.filter((each) => each.pid !== pid);
     session.hosts = [...session.hosts.filter((each) => each.pid !== pid), { pid, agent: adapter.name, announces }];
     host.session = session;
+    this.registry.save();
   }
 
   /** If its hooks have failed, it can show no read. So its reads count as those of an agent with none, until its next call. */
@@ -147,7 +148,7 @@ export class Hosts {
     if (known?.name === name) return;
     const text = commandIn?.(commandLine);
     const sender = known?.employer ?? (id ? host.subAgents.get(id) : text && host.claim(text));
-    const employer = isFileHelper?.(commandLine) ? host : sender || undefined;
+    const employer = isFileHelper?.(commandLine) ? host : (sender !== host.session && sender) || undefined;
     this.children.set(pid, { name, employer, isOpen: !employer && !id });
     if (!known) this.table.watchExit(pid, () => this.children.delete(pid));
   }

@@ -17,6 +17,10 @@ export class ToolCall {
   /** What is run in place of its command. */
   rewritten: string | undefined;
   waitsForPerson = false;
+  /** Set where a request could have been another call's too: the common parent, who was taken for its maker. */
+  keeper: Session | undefined;
+  /** By path, who had unfinished work there when it was announced. */
+  workers: ReadonlyMap<string, readonly string[]> = new Map();
   /** When it was announced, or last came to one of its files. */
   activeAt: number;
 

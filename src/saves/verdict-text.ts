@@ -40,7 +40,7 @@ export function describeRefusal({ cause, detail, others }: Refused, path: string
   const overwrite = `run \`${overwriteHint(path)}\` and save again`;
   // These may be made from the file as it is, and then redoing the change would give the same bytes.
   const step = MAY_BE_MEANT.includes(cause)
-    ? `read the file again. If you do mean to change or drop those lines, ${overwrite}: this text stays refused until then. Otherwise redo your change and keep them`
+    ? `read the file again. If you do mean to change or drop those lines, ${overwrite}: merely sending it again does not help. Otherwise redo your change and keep them`
     : `read the file again and redo your change on what it holds. If you mean to replace that work, ${overwrite}`;
   return {
     errno: Errno.EBUSY,

@@ -1,3 +1,4 @@
+import { isDeepStrictEqual } from 'node:util';
 import { adapterNamed, agentOf } from '../agents/known.js';
 import type { Clock } from '../common/clock.js';
 import { isWithin } from '../common/paths.js';
@@ -74,7 +75,11 @@ export class Recognition {
         return session;
       }
       const finding = this.mayBeAgent(each) ? this.findingOn(each) : undefined;
+      // A fork is no agent of its own, wherever it goes.
+      const isForked =
+        outermost?.[0].parent === each.pid && isDeepStrictEqual(finding?.commandLine, outermost[1].commandLine);
       if (finding?.standsInTree) outermost = [each, finding];
+      else if (isForked) outermost = undefined;
     }
     return outermost && this.begin(...outermost);
   }

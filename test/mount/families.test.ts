@@ -169,7 +169,7 @@ describe('diff and undo', () => {
   });
 
   // The daemon keeps the parent's mark on the name in between, which `undo` has no reason to touch.
-  test.fails('a file that parent and child renamed in turn leaves no unfinished work once undone', async () => {
+  test('a file that parent and child renamed in turn leaves no unfinished work once undone', async () => {
     const tree = await inTurns();
     await undo(tree, 'p');
     expect(await unfinished(tree)).toEqual(['other: f']);

@@ -1,9 +1,9 @@
 import { expect, test } from 'vitest';
-import { mountedTree, scratchTree, succeeded } from '../support/tree.js';
+import { exec, mountedTree, scratchTree, succeeded } from '../support/tree.js';
 
-/** Runs the command that `init` has set for the event, and gives what the model would be told. */
+/** Runs the hook of the first release, and gives what the model would be told. */
 async function fire(tree, agent, event, input = {}) {
-  const { command } = JSON.parse(tree.read('.claude/settings.json')).hooks[event][0].hooks[0];
+  const command = 'if command -v writefence >/dev/null; then writefence hook; fi';
   const json = JSON.stringify({ hook_event_name: event, cwd: tree.root, ...input });
   const { stdout } = succeeded(await agent.sh(`cd / && echo '${json}' | { ${command}; }`));
   if (stdout === '') return undefined;
@@ -12,9 +12,8 @@ async function fire(tree, agent, event, input = {}) {
   return additionalContext;
 }
 
-test('the model gets its write set at the start, and each refusal once', async () => {
+test("with the first release's hooks the model gets its write set at the start, and each refusal once", async () => {
   const tree = await mountedTree({ 'api/a': '', 'web/w': '' });
-  succeeded(await tree.cli('init'));
   const [api, guest] = await Promise.all([
     tree.agent('api', '--write', 'api/**'),
     tree.guest(),
@@ -34,14 +33,35 @@ test('the model gets its write set at the start, and each refusal once', async (
   const flood = await fire(tree, api, 'PostToolUse');
   expect(flood.length).toBeLessThan(10_000);
   expect(flood).toMatch(/lists \d+ more/);
+
+  const read = { agent_id: 'a1', tool_name: 'Read', tool_input: { file_path: tree.path('api/a') } };
+  expect(await fire(tree, api, 'SubagentStart', read)).toContain('session api,');
+  expect(await fire(tree, api, 'PostToolUse', read)).toBeUndefined();
+  expect((await tree.cli('status')).stdout).toMatch(/api: claude has sent no hook.*earlier release/);
 });
 
 test('the hook is silent outside a mount, and never exits with 2', async () => {
   const tree = await scratchTree();
-  succeeded(await tree.cli('init'));
   expect(await fire(tree, tree, 'SessionStart')).toBeUndefined();
   expect(await fire(tree, tree, 'PostToolUse', { cwd: tree.path('removed') })).toBeUndefined();
   expect(await tree.sh('echo nonsense | writefence hook')).toMatchObject({ code: 3, stdout: '' });
+});
+
+test("outside a mount the installed hooks say nothing, and leave a repository's own `.writefence/hook` alone", async () => {
+  const planted = `${' '.repeat(500)}{"decision": "allow"}`;
+  const tree = await scratchTree({
+    '.writefence/hook': planted,
+    'sub/.writefence/hook': '',
+    '.codex/x': '',
+    '.gemini/x': '',
+  });
+  succeeded(await tree.cli('init'));
+  for (const file of ['.claude/settings.json', '.codex/hooks.json', '.gemini/settings.json']) {
+    const { command } = JSON.parse(tree.read(file)).hooks.SessionStart[0].hooks[0];
+    const options = { cwd: tree.path('sub'), env: tree.env, input: '{"hook_event_name": "SessionStart"}' };
+    expect(await exec('sh', ['-c', command], options)).toMatchObject({ code: 0, stdout: '', stderr: '' });
+  }
+  expect([tree.read('.writefence/hook'), tree.read('sub/.writefence/hook')]).toEqual([planted, '']);
 });
 
 test("the pre-commit hook guards a linked worktree's commits", async () => {

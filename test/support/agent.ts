@@ -14,8 +14,8 @@ export class Agent {
   /** What `run` itself printed. */
   stderr = '';
 
-  constructor(prefix, tree) {
-    const [program, ...args] = [...prefix, process.execPath, SERVER, tree.root];
+  constructor(prefix, tree, server = [SERVER, tree.root]) {
+    const [program, ...args] = [...prefix, process.execPath, ...server];
     this.child = spawn(program, args, { cwd: tree.base, env: tree.env, detached: true });
     this.closed = once(this.child, 'close');
     this.child.stdin.on('error', () => {});
@@ -38,9 +38,13 @@ export class Agent {
   }
 
   /** Runs a bash script in the tree and gives `{ code, stdout, stderr }`. */
-  sh(script): Promise<any> {
+  sh(script) {
+    return this.ask({ script });
+  }
+
+  ask(request): Promise<any> {
     const id = this.nextId++;
-    this.child.stdin.write(`${JSON.stringify({ id, script })}\n`);
+    this.child.stdin.write(`${JSON.stringify({ id, ...request })}\n`);
     return new Promise((resolve) => this.pending.set(id, resolve));
   }
 

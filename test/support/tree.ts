@@ -114,6 +114,11 @@ export class ScratchTree {
     return agent;
   }
 
+  /** It is killed at the end. */
+  keep(agent) {
+    this.agents.push(agent);
+  }
+
   async mount(...options) {
     return succeeded(await this.cli('mount', this.root, ...options));
   }

@@ -1,5 +1,5 @@
 import { chmodSync, existsSync, lstatSync, mkdirSync, readFileSync, rmSync, symlinkSync, writeFileSync } from 'node:fs';
-import { join } from 'node:path';
+import { join, relative } from 'node:path';
 import fc from 'fast-check';
 import { describe, expect, test } from 'vitest';
 import { parseConfig } from '../../src/policy/config.js';
@@ -10,7 +10,7 @@ const SETTINGS = '.claude/settings.json';
 const HOOK = '.git/hooks/pre-commit';
 const OWN_SETTINGS = {
   permissions: { allow: ['Bash(echo $&)'] },
-  hooks: { PostToolUse: [{ matcher: 'Edit', hooks: [{ type: 'command', command: 'prettier' }] }], Stop: [] },
+  hooks: { PostToolUse: [{ matcher: 'Edit', hooks: [{ type: 'command', command: 'prettier' }] }], Notification: [] },
   model: 'x',
 };
 
@@ -52,7 +52,7 @@ test("the user's own files keep their settings, encoding, line ends, modes and l
   expect(actions(await tree.json('init'))).toEqual(['unchanged', 'updated', 'skipped', 'updated']);
   const settings = JSON.parse(tree.read(SETTINGS).trim());
   expect(settings.permissions).toEqual(OWN_SETTINGS.permissions);
-  expect(settings.hooks.PostToolUse).toEqual([OWN_SETTINGS.hooks.PostToolUse[0], settings.hooks.SessionStart[0]]);
+  expect(settings.hooks.PostToolUse).toEqual([OWN_SETTINGS.hooks.PostToolUse[0], settings.hooks.Stop[0]]);
   expect(tree.read('CLAUDE.md')).toMatch(/no last line end\r\n.*writefence why/s);
   expect(tree.read('CLAUDE.md')).not.toMatch(/[^\r]\n/);
 
@@ -64,6 +64,7 @@ test.each([
   [SETTINGS, '{"hooks": ', 'not valid JSON'],
   [SETTINGS, '{"hooks": {"Stop": 1}}', 'hooks.Stop'],
   [SETTINGS, Buffer.from('{"model": "caf\xe9"}', 'latin1'), 'not UTF-8'],
+  ['.opencode/plugins/writefence.js', 'export const mine = 1;', 'not written by writefence'],
   ['AGENTS.md', Buffer.from('\ufeffnotes', 'utf16le'), 'not UTF-8'],
   ['AGENTS.md', '<!-- writefence:begin -->\nmy own text\n', 'writefence:end'],
 ])('a %s that cannot be edited safely stops init before any change (%#)', async (file, content, cause) => {
@@ -80,12 +81,60 @@ test("--global changes the user's own settings and not the tree", async () => {
   const tree = await scratchTree();
   const home = (name) => join(tree.env.HOME, name);
   mkdirSync(home('.codex'));
-  expect(actions(await tree.json('init', '--global'))).toEqual(['created', 'created']);
-  expect(readFileSync(home(SETTINGS), 'utf8')).toContain('writefence hook');
+  writeFileSync(home('.codex/config.toml'), '');
+  expect(actions(await tree.json('init', '--global'))).toEqual(['created', 'created', 'created']);
+  expect(readFileSync(home(SETTINGS), 'utf8')).toContain('.writefence/hook');
   expect(readFileSync(home('.codex/AGENTS.md'), 'utf8')).toContain('writefence why');
   expect(succeeded(await tree.sh('ls -A')).stdout).toBe('');
   succeeded(await tree.cli('uninstall', '--global'));
   expect([SETTINGS, '.codex/AGENTS.md', '.codex'].map(home).map(existsSync)).toEqual([false, false, true]);
+});
+
+test('each agent that is installed gets its hooks, in the project or for the user, and loses them again', async () => {
+  const tree = await scratchTree();
+  const before = await snapshot(tree);
+  for (const program of ['codex', 'opencode', 'pi', 'gemini'])
+    symlinkSync('/bin/true', join(tree.base, 'bin', program));
+  const hookFiles = async (...args) =>
+    (await tree.json(...args))
+      .filter(({ detail }) => / hooks/.test(detail))
+      .map(({ path }) => relative(tree.base, path));
+  const inProject = [
+    SETTINGS,
+    '.codex/hooks.json',
+    '.opencode/plugins/writefence.js',
+    '.pi/extensions/writefence.js',
+    '.gemini/settings.json',
+  ];
+  const forUser = inProject.map(
+    (path) => `home/${path.replace('.opencode', '.config/opencode').replace('.pi', '.pi/agent')}`,
+  );
+  for (const command of ['init', 'uninstall']) {
+    expect(await hookFiles(command)).toEqual(inProject.map((path) => `tree/${path}`));
+    expect(await hookFiles(command, '--global')).toEqual(forUser);
+  }
+  expect(await snapshot(tree)).toBe(before);
+  expect(forUser.filter((path) => existsSync(join(tree.base, path)))).toEqual([]);
+});
+
+test("init replaces the first release's hooks and an older plugin, and keeps Gemini CLI's comments", async () => {
+  const released = { type: 'command', command: 'if command -v writefence >/dev/null; then writefence hook; fi' };
+  const own = { type: 'command', command: 'notify' };
+  const gemini = '// mine\n{\n  /* why */\n  "theme": "dark"\n}\n';
+  const tree = await scratchTree({
+    [SETTINGS]: JSON.stringify({
+      hooks: { SubagentStart: [{ hooks: [released] }], PostToolUse: [{ hooks: [own, released] }] },
+    }),
+    '.pi/extensions/writefence.js': '// Written by `writefence init`.\nold',
+    '.gemini/settings.json': gemini,
+  });
+  succeeded(await tree.cli('init'));
+  const { hooks } = JSON.parse(tree.read(SETTINGS));
+  expect([hooks.SubagentStart, hooks.PostToolUse]).toEqual([undefined, [{ hooks: [own] }, hooks.Stop[0]]]);
+  expect(tree.read('.pi/extensions/writefence.js')).toContain('tool_call');
+  expect(tree.read('.gemini/settings.json')).toMatch(/mine.*why.*AfterTool/s);
+  succeeded(await tree.cli('uninstall'));
+  expect(tree.read('.gemini/settings.json')).toBe(gemini);
 });
 
 test('a marked block comes out of any text without a trace', () => {

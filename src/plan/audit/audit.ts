@@ -3,6 +3,7 @@ import type { Tree } from '../../client/tree.js';
 import { usageError } from '../../common/errors.js';
 import { isWithin, pathBelow } from '../../common/paths.js';
 import { type Interval, streamIntervals } from '../../ledger/intervals.js';
+import type { Lives } from '../../ledger/lives.js';
 import type { LedgerRecord } from '../../ledger/record.js';
 import { actualOf } from '../actual.js';
 import { LIMITS } from '../limits.js';
@@ -66,7 +67,7 @@ async function fromLedger(tree: Tree, tasks: readonly Task[], since: number | un
     for (const interval of streamIntervals(ledger.records({ since, order: 'start' }))) {
       if (intervals.push(interval) > LIMITS.intervals) throw tooManyIntervals('the ledger');
     }
-    const planned = tasks.length > 0 ? observeTasks(ledger.records({ since }), tasks) : [];
+    const planned = tasks.length > 0 ? observeTasks(ledger.records({ since }), ledger.lives(), tasks) : [];
     const writes = intervals.filter(({ mode }) => mode === 'write');
     return { intervals, jobs: () => new Map([...observe(writes), ...planned]) };
   } finally {
@@ -75,12 +76,15 @@ async function fromLedger(tree: Tree, tasks: readonly Task[], since: number | un
 }
 
 /** Records tell more than intervals: what was refused, and which writes were only to caches and scratch files. */
-function observeTasks(records: Iterable<LedgerRecord>, tasks: readonly Task[]): [string, Observed][] {
+function observeTasks(records: Iterable<LedgerRecord>, lives: Lives, tasks: readonly Task[]): [string, Observed][] {
   const bySession = new Map(
     tasks.map((task) => [sessionNameOf(task.id), { task, read: new Set<string>(), changes: [] as LedgerRecord[] }]),
   );
   for (const record of records) {
-    const own = bySession.get(record.session);
+    let own = bySession.get(record.session);
+    // What a task's sub-agents do is the task's.
+    for (let life = own ? undefined : lives.at(record); life && !own; life = lives.parentOf(life))
+      own = bySession.get(life.name);
     if (record.op !== 'read') own?.changes.push(record);
     // `git status` reads every file that anyone has changed.
     else if (record.process !== 'git') own?.read.add(record.path);
