@@ -1,6 +1,7 @@
 import { CONTROL_FOLDER, HOOK_FILE } from '../control/protocol.js';
 
-// An event goes to the daemon through a file of the mount, by the shell alone: starting Node would take ten times as long.
+// An event goes to the daemon through a file of the mount, by the shell alone: starting Node would take several times as long.
+// An answer begins with an empty line, so that no second `cat` is started where there is none.
 
 export const HOOK_PATH = `${CONTROL_FOLDER}/${HOOK_FILE}`;
 
@@ -17,7 +18,7 @@ export interface HookSteps {
 
 /** A POSIX shell command that does nothing outside a mount, and never fails. */
 export function hookCommand(agent: string, { find = 'root', first = '' }: HookSteps = {}): string {
-  const exchange = `{ { echo ${agent}; cat; } >&3 && cat <&3; } 3<>${HOOK_PATH}`;
+  const exchange = `{ { echo ${agent}; cat; } >&3 && read -r _ <&3 && cat <&3; } 3<>${HOOK_PATH}`;
   return `${GO_TO_ROOT}; if ${find}; then ${first}${exchange}; else cat >/dev/null; fi; exit 0`;
 }
 

@@ -25,7 +25,7 @@ export function ask<Name extends OperationName>(root: string, op: Name, request:
 
 /** Passes on an event of the agent's hooks, and gives what they are to print. */
 export function tellHook(root: string, agent: string, event: object): Buffer {
-  return exchange(root, Buffer.from(`${agent}\n${JSON.stringify(event)}`), HOOK_FILE);
+  return exchange(root, Buffer.from(`${agent}\n${JSON.stringify(event)}`), HOOK_FILE).subarray(1);
 }
 
 function exchange(root: string, message: Buffer, file = 'control'): Buffer {

@@ -41,7 +41,7 @@ export class HookService {
       };
       const answer = event && (await this.handle(actor, adapter, event, inquiry));
       const reply = answer && hooks ? hooks.reply(input, answer) : answer;
-      return reply ? `${JSON.stringify(reply)}\n` : '';
+      return reply ? `\n${JSON.stringify(reply)}\n` : '';
     } catch (error) {
       this.fence.foundations.log.failure('a hook', error);
       return '';
