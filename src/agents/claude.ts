@@ -15,7 +15,7 @@ interface Input {
   tool_name?: string;
   tool_use_id?: string;
   tool_input?: { file_path?: string; notebook_path?: string; command?: string; prompt?: string };
-  tool_response?: { agentId?: string; status?: string; task_id?: string };
+  tool_response?: { agentId?: string; task_id?: string };
   background_tasks?: unknown[];
 }
 
@@ -49,6 +49,12 @@ function callOf({ tool_name: tool = '', tool_use_id: id = '', tool_input: input 
   };
 }
 
+/** A sub-agent that is killed has no `SubagentStop`. The main agent gets a notification, as a prompt. */
+function tasksKilledIn(prompt: string): string[] {
+  const killed = prompt.split('<task-notification>').filter((part) => /<status>(?:killed|failed)</.test(part));
+  return killed.flatMap((part) => /<task-id>([^<]+)</.exec(part)?.[1] ?? []);
+}
+
 function translate(input: Input): AgentEvent | undefined {
   const { agent_id: id, agent_type: type, cwd, prompt, tool_name: tool, tool_response: response } = input;
   const common = { cwd, conversation: input.session_id, by: id ? { id, type } : undefined };
@@ -56,21 +62,20 @@ function translate(input: Input): AgentEvent | undefined {
     case 'SessionStart':
     case 'SubagentStart':
       return { ...common, is: 'start', hears: true };
-    case 'UserPromptSubmit': {
-      // A sub-agent that is killed or interrupted has no `SubagentStop`.
-      const ends = prompt?.matchAll(/<task-id>([^<]+)<\/task-id>(?:\s*<(?!status>).*)*\s*<status>(?:killed|failed)</g);
-      const stopped = [...(ends ?? [])].map(([, task = '']) => task);
-      return { ...common, is: 'prompt', hears: true, prompt, over: 'all', stopped };
-    }
+    // It comes when a prompt is typed, even while tools run.
+    case 'UserPromptSubmit':
+      return { ...common, is: 'prompt', hears: true, prompt, stopped: tasksKilledIn(prompt ?? '') };
     // A tool that changes a file runs alone, and a call that is denied has no result.
     case 'PreToolUse':
       return { ...common, is: 'call', call: callOf(input), over: 'changes' };
     case 'PermissionRequest':
       return { ...common, is: 'asking' };
     case 'PostToolUse': {
-      const started = response?.status === 'async_launched' ? response.agentId : undefined;
+      const started = response?.agentId;
       const stopped = tool === 'TaskStop' && response?.task_id ? [response.task_id] : undefined;
-      return { ...common, is: 'result', hears: true, call: callOf(input), output: textIn(response), started, stopped };
+      // An edit's response has the whole file, which the model does not get.
+      const output = tool === 'Read' || tool === 'Bash' ? textIn(response) : undefined;
+      return { ...common, is: 'result', hears: true, call: callOf(input), output, started, stopped };
     }
     case 'PostToolUseFailure':
       return { ...common, is: 'result', hears: true, call: callOf(input), failed: true };
@@ -93,16 +98,21 @@ function reply({ hook_event_name: hookEventName, tool_input }: Input, answer: An
   return output ? { hookSpecificOutput: { hookEventName, ...output } } : undefined;
 }
 
-/** The first record of one of the sub-agent's files. Those of a workflow's agents lie in a folder of that workflow's. */
-async function recordIn(input: Input, suffix: string, files: AgentFiles): Promise<Record<string, unknown> | undefined> {
+/** A record in one of the sub-agent's files. Those of a workflow's agents lie in a folder of that workflow's. */
+async function recordIn(
+  input: Input,
+  suffix: string,
+  files: AgentFiles,
+  which: 'first' | 'last' = 'first',
+): Promise<Record<string, unknown> | undefined> {
   const { transcript_path: transcript = '', session_id: conversation = '', agent_id: id } = input;
   const folder = join(dirname(transcript), conversation, 'subagents');
   const workflows = (await files.list(join(folder, 'workflows'))).map((name) => join(folder, 'workflows', name));
   for (const each of [folder, ...workflows]) {
     try {
-      return JSON.parse((await files.start(join(each, `agent-${id}${suffix}`)))?.split('\n')[0] ?? '');
+      return JSON.parse((await files.line(join(each, `agent-${id}${suffix}`), which)) ?? '');
     } catch {
-      // It is not there, or not yet whole.
+      // It is not there, or not whole.
     }
   }
   return undefined;
@@ -138,6 +148,11 @@ const hooks: CommandHooks<Input> = {
       await new Promise((resolve) => setTimeout(resolve, 50));
     }
     return undefined;
+  },
+
+  async isInterrupted(input, files) {
+    const record = await recordIn(input, '.jsonl', files, 'last');
+    return /^user\ntext\n\[Request interrupted by user/.test(textIn(record?.message));
   },
 };
 

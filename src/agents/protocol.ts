@@ -47,7 +47,7 @@ export interface AgentEvent {
   readonly failed?: boolean | undefined;
   /** Which of the same agent's earlier calls are surely over, though no result may have come. */
   readonly over?: 'changes' | 'all' | undefined;
-  /** The sub-agent that the call has started, and that goes on. */
+  /** The sub-agent that the call has started. */
   readonly started?: string | undefined;
   /** Sub-agents that have ended. */
   readonly stopped?: readonly string[] | 'all' | undefined;
@@ -66,7 +66,7 @@ export interface Answer {
 
 /** Reads the agent's own files, and never fails. */
 export interface AgentFiles {
-  start(path: string): Promise<string | undefined>;
+  line(path: string, which: 'first' | 'last'): Promise<string | undefined>;
   list(folder: string): Promise<string[]>;
 }
 
@@ -83,6 +83,8 @@ export interface CommandHooks<Input = never> {
   describe?(input: Input, files: AgentFiles): Promise<Partial<SubAgent>>;
   /** Its prompt, where no event has had it. */
   findPrompt?(input: Input, files: AgentFiles): Promise<string | undefined>;
+  /** Whether a person has stopped it since, of which no event tells. */
+  isInterrupted?(input: Input, files: AgentFiles): Promise<boolean>;
 }
 
 /** All that is particular to one agent. */

@@ -184,6 +184,7 @@ export class Fence implements Overlay {
     };
     this.gate = new Gate(this.world, recorder, this.repositories, {
       reapSessions,
+      reapSubAgents: () => callers.hosts.reap(),
       holdsWork: (path) => work.has(path),
       hasChanged: (path) => this.pathChanged(path),
     });
@@ -231,7 +232,7 @@ export class Fence implements Overlay {
     this.underneath.catchUp();
     this.sessions.reap();
     this.repositories.reap();
-    await Promise.resolve();
+    await this.callers.hosts.reap();
     if (this.briefJobs.size > 0) await atMost(this.clock, SETTLE_SECONDS, Promise.all(this.briefJobs));
     if (this.configTimer) await this.reloadConfig();
   }

@@ -38,6 +38,7 @@ export class HookService {
       const inquiry: Inquiry = {
         describe: async () => hooks?.describe?.(input, this.paths),
         findPrompt: async () => hooks?.findPrompt?.(input, this.paths),
+        isInterrupted: hooks?.isInterrupted?.bind(hooks, input, this.paths),
       };
       const answer = event && (await this.handle(actor, adapter, event, inquiry));
       const reply = answer && hooks ? hooks.reply(input, answer) : answer;
@@ -54,6 +55,8 @@ export class HookService {
     host.conversation = event.conversation ?? host.conversation;
     const session = await this.subAgents.sessionOf(host, event, inquiry);
     const isOwn = !event.by || session !== host.session;
+    if (event.by && isOwn && session.live && inquiry.isInterrupted) host.probes.set(session, inquiry.isInterrupted);
+    if (event.is === 'prompt') await this.fence.callers.hosts.reap();
     if (event.over && isOwn)
       for (const call of host.callsOf(session, event.over)) if (call.id !== event.call?.id) this.end(host, call);
     if (event.stopped) this.subAgents.stop(host, event.stopped);

@@ -16,6 +16,7 @@ const MAX_LABEL_LENGTH = 200;
 export interface Inquiry {
   describe(): Promise<Partial<SubAgent> | undefined>;
   findPrompt(): Promise<string | undefined>;
+  readonly isInterrupted: (() => Promise<boolean>) | undefined;
 }
 
 interface Rights {
@@ -57,7 +58,7 @@ export class SubAgents {
     if (!by) return host.session;
     const known = host.subAgents.get(by.id) ?? (await host.meeting.get(by.id));
     const acts = is === 'call' || is === 'prompt';
-    if (known && acts && known.subAgentId !== undefined) this.fence.sessions.resume(known);
+    if (known && acts && !known.live) this.resume(known);
     if (known || !acts) return known ?? host.session;
     const meeting =
       host.meeting.get(by.id) ?? this.meet(host, event, by, inquiry).finally(() => host.meeting.delete(by.id));
@@ -78,9 +79,18 @@ export class SubAgents {
   stop(host: Host, ids: NonNullable<AgentEvent['stopped']>): void {
     const children =
       ids === 'all' ? [...host.subAgents.values()].reverse() : ids.flatMap((id) => host.subAgents.get(id) ?? []);
-    for (const child of children) {
-      for (const call of host.callsOf(child)) host.close(call);
-      this.fence.sessions.end(child);
+    this.fence.callers.hosts.stop(host, children);
+  }
+
+  /** It gets back the files in which its heir holds nothing but its lines. */
+  private resume(session: Session): void {
+    const { sessions, knowledge, files, work } = this.fence;
+    const heir = session.lineage.find(({ live }) => live)?.name ?? '';
+    sessions.resume(session);
+    for (const path of [...knowledge.workOf(heir)]) {
+      const held = files.find(path).heldBy((holder) => holder === heir);
+      if (held.length > 0 && held.every(({ authors }) => authors.join() === session.name))
+        work.handOver(path, heir, session);
     }
   }
 
@@ -112,7 +122,7 @@ export class SubAgents {
     const { root, helper, processes } = foundations;
     const role = type !== undefined && Object.hasOwn(settings.config.roles, type) ? type : undefined;
     // The reader takes a while to load.
-    if (!/write[-_ ]set|plan[^\s/]*\.md/i.test(prompt)) return { spec: { role } };
+    if (!/write[-_ ]set|plan[\w.-]{0,40}\.md/i.test(prompt)) return { spec: { role } };
     const folder = (await this.paths.inTree((await processes.workingFolderOf(host.pid)) ?? root)) ?? '';
     const cwd = join(root, repositories.pathInWorktree(join(folder, '_'))?.slice(0, -1) ?? folder, '.');
     try {

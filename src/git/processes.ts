@@ -158,6 +158,7 @@ export class GitProcesses {
   private async start(process: GitProcess): Promise<RefusedPath | undefined> {
     const { session, shared, pid } = process;
     const command = parseGitCommandLine(await commandLineOf(pid));
+    if (command.lane && !session.traits.hasOwnIndex) await this.context.callers.hosts.reap();
     const fenced = this.isFenced(session);
     const { parent, enclosing, hookedBy } = await this.findAncestors(process, fenced);
     Object.assign(process, { command, parent, transaction: parent?.transaction });

@@ -11,7 +11,7 @@ import { isOutsideTree, rootedPattern } from '../plan/read/paths.js';
 const DECLARATION =
   /^[ \t>]*(?:[-*+] +)?(\*\*|`|)write[-_ ]set(?:(?:\1:|:\1)(.*)|:(.*)\1\.?[ \t]*$)((?:\n[ \t]*[-*+] .*)*)/gim;
 const PATTERN = /"([^"]+)"|'([^']+)'|`([^`]+)`|((?:\{[^}\s]*\}|[^\s,;`])+)/g;
-const PATH = /[^\s"'`<>()[\]@,;*]+\.md\b/gi;
+const PATH = /(?<![^\s"'`<>()[\]@,;*])[^\s"'`<>()[\]@,;*]+\.md\b/gi;
 const MAX_PLANS = 64;
 /** What GSD's executors keep up to date beside their plan's files. */
 const BOOKKEEPING = ['STATE.md', 'ROADMAP.md', 'REQUIREMENTS.md'];

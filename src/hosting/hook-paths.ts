@@ -1,5 +1,5 @@
 import { constants } from 'node:fs';
-import { open, readdir, readlink } from 'node:fs/promises';
+import { type FileHandle, open, readdir, readlink } from 'node:fs/promises';
 import { dirname, isAbsolute, join } from 'node:path';
 import type { AgentFiles } from '../agents/protocol.js';
 import { isWithin, pathBelow } from '../common/paths.js';
@@ -8,7 +8,7 @@ import { isSymlink } from '../linux/stat.js';
 import type { BackingTree } from '../overlay/backing-tree.js';
 
 const MAX_LINKS = 40;
-const MAX_READ_BYTES = 1024 * 1024;
+const MAX_LINE_BYTES = { first: 1024 * 1024, last: 16 * 1024 };
 
 /** The paths that hooks name. The daemon follows them underneath its mount, where it cannot wait for itself. */
 export class HookPaths implements AgentFiles {
@@ -24,13 +24,22 @@ export class HookPaths implements AgentFiles {
     return inside === undefined || isWithin(inside, CONTROL_FOLDER) ? undefined : inside;
   }
 
-  async start(path: string): Promise<string | undefined> {
+  async line(path: string, which: 'first' | 'last'): Promise<string | undefined> {
+    let file: FileHandle | undefined;
     try {
-      const file = await open(await this.reachable(path), constants.O_RDONLY | constants.O_NONBLOCK);
-      const { buffer, bytesRead } = await file.read(Buffer.allocUnsafe(MAX_READ_BYTES)).finally(() => file.close());
-      return buffer.toString('utf8', 0, bytesRead);
+      file = await open(await this.reachable(path), constants.O_RDONLY | constants.O_NONBLOCK);
+      const { size } = await file.stat();
+      const length = Math.min(size, MAX_LINE_BYTES[which]);
+      const { buffer } = await file.read(Buffer.alloc(length), 0, length, which === 'first' ? 0 : size - length);
+      return buffer
+        .toString()
+        .trim()
+        .split('\n')
+        .at(which === 'first' ? 0 : -1);
     } catch {
       return undefined;
+    } finally {
+      await file?.close();
     }
   }
 

@@ -34,6 +34,8 @@ export class Host {
   readonly briefed = new WeakSet<Session>();
   /** The sub-agents whose sessions are being made. */
   readonly meeting = new Map<string, Promise<Session>>();
+  /** For the live sub-agents that may have been interrupted without an event, how to find out. */
+  readonly probes = new Map<Session, () => Promise<boolean>>();
   /** Fires when a lease may have become free. */
   readonly changed = new Signal();
 

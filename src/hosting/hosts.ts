@@ -62,6 +62,22 @@ export class Hosts {
     this.registry.save();
   }
 
+  stop(host: Host, children: readonly Session[]): void {
+    for (const child of children) {
+      for (const call of host.callsOf(child)) host.close(call);
+      host.probes.delete(child);
+      this.registry.end(child);
+    }
+  }
+
+  /** Ends the sub-agents that a person has interrupted. Worth a wait before refusing anything on their account. */
+  async reap(): Promise<void> {
+    const probes = [...this.byPid.values()].flatMap((host) =>
+      [...host.probes].map(async ([child, isInterrupted]) => (await isInterrupted()) && this.stop(host, [child])),
+    );
+    await Promise.all(probes);
+  }
+
   /** If its hooks have failed, it can show no read. So its reads count as those of an agent with none, until its next call. */
   refused({ tool, process }: Actor): void {
     const host = tool?.use === 'unannounced' ? this.at(process.pid) : undefined;

@@ -1,5 +1,5 @@
 import { parentPath } from '../common/paths.js';
-import type { Attempt } from '../common/wait.js';
+import { type Attempt, Memo } from '../common/wait.js';
 import type { UnguardedZone } from '../ledger/record.js';
 import type { Recorder } from '../ledger/recorder.js';
 import { Errno } from '../linux/libc.js';
@@ -29,9 +29,12 @@ import { type Effect, isRecorded, type Mutation, type RepositoryGuard, type Zone
 
 interface Surroundings {
   reapSessions(): void;
+  reapSubAgents(): Promise<void>;
   holdsWork(path: string): boolean;
   hasChanged(path: string): void;
 }
+
+const REAPED = new Memo<{ value: unknown }>();
 
 /** The one place where a change to the tree is allowed or refused. */
 export class Gate {
@@ -105,6 +108,7 @@ export class Gate {
       this.fence.reapSessions();
       const denial = this.deny(actor, effect, mutation);
       if (!denial) continue;
+      if (denial.other) attempt.once(REAPED, () => this.fence.reapSubAgents());
       this.refuse(actor, mutation, effect, denial);
       break;
     }

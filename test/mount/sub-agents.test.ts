@@ -182,7 +182,12 @@ describe('nobody is blocked and nothing is lost', () => {
     ['ends', (_, child) => child.stop()],
     ['is stopped', (main) => main.fire('PostToolUse', { tool_name: 'TaskStop', tool_response: { task_id: 'A' } })],
     ['fails', (_, child) => child.call.finish({ code: 1 })],
-    ['is interrupted', (main) => main.fire('UserPromptSubmit', { prompt: 'Do something else' })],
+    [
+      'is killed',
+      (main) =>
+        main.fire('UserPromptSubmit', { prompt: '<task-notification>\n<task-id>A</task-id>\n<status>killed</status>' }),
+    ],
+    ['is interrupted', (_, child) => child.interrupt()],
   ])('when a sub-agent %s: its work is its parent’s', async (_, end) => {
     const { tree, main } = await scene();
     const a = await main.spawn('A', 'write-set: src');
@@ -199,7 +204,17 @@ describe('nobody is blocked and nothing is lost', () => {
     );
   });
 
-  test('when the daemon is killed, or a sub-agent is resumed: it keeps its name and rights', async () => {
+  test('when a person types a prompt, which ends no sub-agent, and then interrupts one and edits its file', async () => {
+    const { tree, main } = await scene();
+    const a = await main.spawn('A', 'write-set: src');
+    await a.edit('src/a.txt', 'line 2', 'A');
+    await main.fire('UserPromptSubmit', { prompt: 'And another thing' });
+    expect((await tree.sh('echo >> src/a.txt')).code).toBe(1);
+    a.interrupt();
+    await output(tree, 'echo >> src/a.txt');
+  });
+
+  test('when the daemon is killed, or a sub-agent is resumed: it has its name, rights and work', async () => {
     const { tree, main } = await scene();
     const a = await main.spawn('A', 'write-set: src');
     await a.edit('src/a.txt', 'line 2', 'A');
@@ -209,6 +224,7 @@ describe('nobody is blocked and nothing is lost', () => {
     await tree.mount();
     expect(codes([await a.edit('src/a.txt', 'line 3', 'A'), await a.sh('echo >> web/x.txt')])).toEqual([0, 1]);
     expect((await changes(tree)).map(({ session }) => session)).toEqual([name, name, name]);
+    expect((await a.sh('git commit -qam own; git show HEAD:src/a.txt | grep -c A')).stdout).toBe('2\n');
   });
 
   test('when an event is nonsense, or huge', async () => {

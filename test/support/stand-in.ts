@@ -122,7 +122,10 @@ export class StandIn extends Agent {
         mkdirSync(folder, { recursive: true });
         const meta = { toolUseId: call.id, description: id, parentAgentId: fields.agent_id };
         writeFileSync(join(folder, `agent-${id}.meta.json`), JSON.stringify(meta));
-        return { ...this.model({ agent_id: id, agent_type }), call };
+        const message = { role: 'user', content: [{ type: 'text', text: '[Request interrupted by user]' }] };
+        const interrupt = () =>
+          writeFileSync(join(folder, `agent-${id}.jsonl`), `{}\n${JSON.stringify({ message })}\n`);
+        return { ...this.model({ agent_id: id, agent_type }), call, interrupt };
       },
     };
   }
