@@ -41,6 +41,8 @@ export class GitGuard implements RepositoryGuard {
   private readonly processes: GitProcesses;
   private readonly folders: GitFolders;
   private readonly noted = new WeakMap<CallingProcess, string>();
+  /** The folders that have lost their `.git`. */
+  private readonly dismantled = new Set<string>();
   /** Set while the kernel is being told of a rollback. */
   private settling: Promise<unknown> | undefined;
 
@@ -163,7 +165,19 @@ export class GitGuard implements RepositoryGuard {
   applied(actor: Actor, mutation: Mutation): Promise<void> | undefined {
     this.processes.applied(actor, mutation);
     this.noteNestedHistory(actor, mutation);
+    if (mutation.op === 'rmdir' || mutation.op === 'unlink') this.noteRemoval(mutation.path);
     return mutation.effects.some(({ zone }) => zone === 'git') ? this.folders.applied(actor, mutation) : undefined;
+  }
+
+  /** Deleting the files of a worktree or nested repository, with all of it, leaves nothing that could be committed. */
+  private noteRemoval(path: string): void {
+    if (path.endsWith('/.git')) this.dismantled.add(parentPath(path));
+    if (!this.dismantled.delete(path)) return;
+    const { knowledge } = this.context.files;
+    const paths = knowledge
+      .workers()
+      .flatMap((name) => [...knowledge.workOf(name)].filter((each) => isWithin(each, path)));
+    void this.checkCommitted([...new Set(paths)]);
   }
 
   /** `undo` takes back nothing that git has done in its folder, so it must know that there is some. One record for a command. */

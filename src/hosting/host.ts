@@ -1,12 +1,15 @@
 import type { Adapter, AgentEvent } from '../agents/protocol.js';
 import type { Clock } from '../common/clock.js';
 import { Signal } from '../common/wait.js';
+import { scratchOrigins } from '../policy/names.js';
 import { Actor, type CallingProcess, type ToolUse } from '../sessions/actor.js';
 import type { Session } from '../sessions/session.js';
 import { type ToolCall, unquoted } from './tool-call.js';
 
 /** A call that is denied may never have a result. */
 const MAX_CALLS = 512;
+/** The kernel counts a process's age in hundredths. */
+const AGE_SLACK_SECONDS = 0.03;
 const UNANNOUNCED: ToolUse = { use: 'unannounced', reads: [] };
 /** Of one session's calls on one file, the first of these counts. That is the safest reading. */
 const USES: readonly ToolUse['use'][] = ['write', 'edit', 'read'];
@@ -38,6 +41,8 @@ export class Host {
   readonly probes = new Map<Session, () => Promise<boolean>>();
   /** Fires when a lease may have become free. */
   readonly changed = new Signal();
+  /** By path, the call that has last changed it, until its session makes another. */
+  private readonly lastChanges = new Map<string, ToolCall>();
 
   constructor(
     readonly pid: number,
@@ -47,6 +52,9 @@ export class Host {
   ) {}
 
   open(call: ToolCall): void {
+    for (const [path, earlier] of this.lastChanges)
+      if (earlier.session === call.session && !this.calls.has(earlier.id)) this.lastChanges.delete(path);
+    for (const [path, { use }] of call.files) if (use !== 'read') this.lastChanges.set(path, call);
     this.calls.set(call.id, call);
     for (const each of [this.calls, this.spawns])
       if (each.size > MAX_CALLS) each.delete(each.keys().next().value as string);
@@ -89,6 +97,14 @@ export class Host {
     const keeper = parent?.live ? parent : this.session;
     for (const lease of leases) lease.call.keeper = keeper;
     return new Actor(keeper, process, tool);
+  }
+
+  /** For a process that it has started of its own accord at that time. A formatter's work on a file is part of the call. */
+  followerAt(path: string, process: CallingProcess, bornAt: number): Session | undefined {
+    const origins = scratchOrigins(path, { program: process.name, mode: 0o600 });
+    const files = origins?.length === 0 ? [process.lastRead ?? path] : [path, ...(origins ?? [])];
+    const call = files.map((file) => this.lastChanges.get(file)).find(Boolean);
+    return call?.session.live && bornAt >= call.time - AGE_SLACK_SECONDS ? call.session : undefined;
   }
 
   private leasesAt(path: string): { call: ToolCall; tool: ToolUse }[] {

@@ -16,8 +16,8 @@ interface Placement {
   /** The process's name at the time. It may yet execute another program. */
   readonly name: string;
   readonly employer: Employer;
-  /** Set where its descendants must each be asked. */
-  readonly isOpen?: boolean;
+  /** Set where no tool's shell has started it. Then the host may have, as for a hook, at this time. */
+  readonly loose?: { readonly host?: Host; readonly bornAt?: number } | undefined;
 }
 
 /** The agents' processes that send hooks. It finds the sub-agent behind a request of theirs, or of their descendants. */
@@ -105,16 +105,18 @@ export class Hosts {
 
   /** For a process with the stamp of a session that has hosts. Throws `Wait`. */
   actorOf(session: Session, process: CallingProcess, path: string | undefined): Actor {
-    const employer = this.byPid.get(process.pid) ?? this.employerOf(session, process);
-    return employer instanceof Host ? employer.actorFor(process, path) : new Actor(employer ?? session, process);
+    const host = this.byPid.get(process.pid);
+    const { employer, loose } = host ? { employer: host, loose: undefined } : this.place(session, process);
+    if (employer instanceof Host) return employer.actorFor(process, path);
+    const followed = path === undefined ? undefined : loose?.host?.followerAt(path, process, loose.bornAt ?? 0);
+    return new Actor(employer ?? followed ?? session, process);
   }
 
-  /** A sub-agent's processes get its stamp, up to its shell, so that those which they start need no asking. */
-  private employerOf(session: Session, caller: CallingProcess): Employer {
+  private place(session: Session, caller: CallingProcess): Placement {
     const known = this.placed.get(caller);
-    if (known?.name === caller.name) return known.employer;
+    if (known?.name === caller.name) return known;
     const line: CallingProcess[] = [];
-    let placement: Omit<Placement, 'name'> = { employer: undefined, isOpen: true };
+    let placement: Omit<Placement, 'name'> = { employer: undefined, loose: {} };
     for (const each of this.lineOf(caller)) {
       const own = each === caller ? session : this.registry.withStamp(this.table.stampOf(each.pid) ?? 0);
       if (own !== session) {
@@ -127,24 +129,29 @@ export class Hosts {
       placement = this.placementOf(host, each);
       break;
     }
-    const asked = placement.isOpen ? this.of(session).filter(isNamedByVariable) : [];
-    if (asked.length > 0) throw new Wait(this.placeByVariable(asked, caller));
-    this.settle(caller, placement.employer, line);
-    return placement.employer;
+    const asked = placement.loose ? this.of(session).filter(isNamedByVariable) : [];
+    if (asked.length > 0) throw new Wait(this.placeByVariable(asked, caller, placement));
+    return this.settle(caller, placement, line);
   }
 
-  private settle(caller: CallingProcess, employer: Employer, line: readonly CallingProcess[]): void {
-    this.placed.set(caller, { name: caller.name, employer });
-    if (employer instanceof Host || employer?.subAgentId === undefined) return;
-    for (const { pid } of line) tryStamp(this.table, pid, employer.stamp);
+  /** A sub-agent's processes get its stamp, up to its shell, so that those which they start need no asking. */
+  private settle(caller: CallingProcess, found: Omit<Placement, 'name'>, line: readonly CallingProcess[]): Placement {
+    const [placement, { employer }] = [{ ...found, name: caller.name }, found];
+    this.placed.set(caller, placement);
+    if (employer && !(employer instanceof Host)) for (const { pid } of line) tryStamp(this.table, pid, employer.stamp);
+    return placement;
   }
 
   /** For one that has lost its shell, or whose shell some server has started. */
-  private async placeByVariable(hosts: readonly Host[], caller: CallingProcess): Promise<void> {
+  private async placeByVariable(
+    hosts: readonly Host[],
+    caller: CallingProcess,
+    otherwise: Omit<Placement, 'name'>,
+  ): Promise<void> {
     let employer: Employer;
     for (const { adapter, subAgents } of hosts)
       employer ??= subAgents.get((await this.table.variableOf(caller.pid, adapter.shellVariable ?? '')) ?? '');
-    this.settle(caller, employer, [caller]);
+    this.settle(caller, employer ? { employer } : otherwise, [caller]);
   }
 
   private placementOf(host: Host, child: CallingProcess): Placement {
@@ -155,8 +162,9 @@ export class Hosts {
 
   private async examine(host: Host, { pid, name }: CallingProcess): Promise<void> {
     const { shellVariable, isFileHelper, commandIn } = host.adapter;
-    const [commandLine, id] = await Promise.all([
+    const [commandLine, details, id] = await Promise.all([
       this.table.commandLineOf(pid),
+      this.table.detailsOf(pid),
       shellVariable && this.table.variableOf(pid, shellVariable),
     ]);
     // Several of its descendants may have asked at once.
@@ -165,7 +173,9 @@ export class Hosts {
     const text = commandIn?.(commandLine);
     const sender = known?.employer ?? (id ? host.subAgents.get(id) : text && host.claim(text));
     const employer = isFileHelper?.(commandLine) ? host : (sender !== host.session && sender) || undefined;
-    this.children.set(pid, { name, employer, isOpen: !employer && !id });
+    const isShell = employer || id || text || (known && !known.loose);
+    const loose = isShell ? undefined : { host, bornAt: this.clock.now() - (details?.age ?? Infinity) };
+    this.children.set(pid, { name, employer, loose });
     if (!known) this.table.watchExit(pid, () => this.children.delete(pid));
   }
 }

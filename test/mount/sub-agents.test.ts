@@ -240,6 +240,30 @@ describe('nobody is blocked and nothing is lost', () => {
   });
 });
 
+test("a formatter that a hook runs on a sub-agent's file is that sub-agent's, and its parent's command is not", async () => {
+  const { tree, agent, main } = await scene();
+  const a = await main.spawn('A', 'write-set: src');
+  await a.write('src/new.js', 'one( )\n');
+  succeeded(await agent.sh('sed -i "s/( )/();/" src/new.js web/w.txt'));
+  expect(await a.write('src/new.js', 'two( )\n')).toMatchObject({ code: 0, told: '' });
+  await main.sh('echo three >> src/new.js');
+  const name = await nameOf(tree, 'A');
+  expect((await changes(tree)).map(({ session }) => session)).toEqual([name, name, agent.name, name, agent.name]);
+});
+
+test('a worktree that is removed leaves no unfinished work', async () => {
+  const { tree, main } = await scene();
+  succeeded(await main.sh('git worktree add -q .claude/worktrees/a'));
+  const a = await main.spawn('A', 'write-set: src');
+  const inWorktree = (command) => a.sh(`cd .claude/worktrees/a; ${command}`);
+  expect(
+    codes([await inWorktree('echo >> src/a.txt; git commit -qam A'), await inWorktree('echo >> web/w.txt')]),
+  ).toEqual([0, 1]);
+  await a.stop();
+  succeeded(await main.sh('git merge -q a && git worktree remove .claude/worktrees/a'));
+  expect((await tree.json('status')).sessions).toMatchObject([{ unfinished: [] }]);
+});
+
 test('a teammate in a process of its own has the rights of its lead', async () => {
   const { tree } = await scene({}, { run: ['--name', 'lead', '--write', 'src'] });
   const script = 'echo >> src/a.txt; echo >> web/w.txt; true';
