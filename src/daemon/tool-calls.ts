@@ -2,9 +2,10 @@ import type { AgentEvent, Answer, Call, Use } from '../agents/protocol.js';
 import { atMost } from '../common/clock.js';
 import { patiently } from '../common/wait.js';
 import { namesOf } from '../git/belonging.js';
+import { takesComment, unquoted } from '../hosting/command-matching.js';
 import type { HookPaths } from '../hosting/hook-paths.js';
 import type { Host } from '../hosting/host.js';
-import { PATIENCE_SECONDS, ToolCall, unquoted } from '../hosting/tool-call.js';
+import { PATIENCE_SECONDS, ToolCall } from '../hosting/tool-call.js';
 import { Refused } from '../ledger/recorder.js';
 import { Errno } from '../linux/libc.js';
 import { ANY_MAKER, isInGitFolder } from '../policy/names.js';
@@ -63,8 +64,8 @@ export class ToolCalls {
     const call = new ToolCall(id, session, files, this.fence.clock.now());
     call.workers = new Map([...uses.keys()].map((path) => [path, namesOf(this.fence.files.find(path).work)]));
     if (prompt !== undefined) host.spawns.set(id, { prompt, parent: session });
-    if (command !== undefined && host.adapter.commandIn) {
-      if (host.isExpectedOfOther(session, unquoted(command)) && takesComment(command))
+    if (command !== undefined) {
+      if (host.adapter.commandIn && host.isExpectedOfOther(session, unquoted(command)) && takesComment(command))
         call.rewritten = `${command}\n# writefence ${++this.tags}.`;
       call.command = unquoted(call.rewritten ?? command);
     }
@@ -95,11 +96,4 @@ export class ToolCalls {
     });
     return refused.length > 0;
   }
-}
-
-/** A line after a final backslash, or after a here-document that is never closed, would be part of the command. */
-function takesComment(command: string): boolean {
-  const ends = [...command.matchAll(/(?<!<)<<-?[ \t]*['"\\]?([\w.-]+)/g)].map(([, word]) => word);
-  const lines = new Set(command.split('\n').map((line) => line.trim()));
-  return !command.endsWith('\\') && ends.every((word = '') => lines.has(word));
 }

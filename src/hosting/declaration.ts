@@ -2,15 +2,12 @@ import { posix } from 'node:path';
 import type { Tree } from '../client/tree.js';
 import { readFrontMatter } from '../plan/read/front-matter.js';
 import { isGsdPlanName, summaryNamesOf } from '../plan/read/gsd.js';
-import { pathsOf, saysNone } from '../plan/read/lists.js';
+import { pathsOf } from '../plan/read/lists.js';
 import { isOutsideTree, rootedPattern } from '../plan/read/paths.js';
+import { patternsIn } from './write-set-line.js';
 
 // The write set that a sub-agent's prompt gives it.
 
-/** In Markdown, the label or the whole line may be bold or code. The list may follow as bullets. */
-const DECLARATION =
-  /^[ \t>]*(?:[-*+] +)?(\*\*|`|)write[-_ ]set(?:(?:\1:|:\1)(.*)|:(.*)\1\.?[ \t]*$)((?:\n[ \t]*[-*+] .*)*)/gim;
-const PATTERN = /"([^"]+)"|'([^']+)'|`([^`]+)`|((?:\{[^}\s]*\}|[^\s,;`])+)/g;
 const PATH = /(?<![^\s"'`<>()[\]@,;*])[^\s"'`<>()[\]@,;*]+\.md\b/gi;
 const MAX_PLANS = 64;
 /** What GSD's executors keep up to date beside their plan's files. */
@@ -33,28 +30,6 @@ export interface PlanFiles {
 export function declaredWrites(brief: Brief, files: PlanFiles): string[] | undefined {
   const written = patternsIn(brief.prompt)?.map((pattern) => rootedPattern(brief.tree, pattern));
   return (written ?? plannedWrites(brief, files))?.filter((pattern) => !isOutsideTree(pattern));
-}
-
-function patternsIn(prompt: string): string[] | undefined {
-  const lists = [...prompt.replace(/\r\n?/g, '\n').matchAll(DECLARATION)].flatMap(
-    ([, , after, within, bullets = '']) => {
-      const value = (after ?? within ?? '').trim();
-      const lines = value ? [value] : bullets.split(/\n\s*[-*+] /).slice(1);
-      return lines.length > 0 ? [lines.flatMap(itemsOf)] : [];
-    },
-  );
-  const saysNothing = (items: readonly string[]): boolean => saysNone(items) || /^read-?only$/i.test(items.join());
-  return lists.length > 0 ? lists.flatMap((items) => (saysNothing(items) ? [] : items)) : undefined;
-}
-
-/** Without a remark, a full stop, or brackets around it all. */
-function itemsOf(line: string): string[] {
-  const list = line
-    .replace(/\s(?:(?:#|—|–|--?)\s.*|\([^()]*\)\.?\s*)$/, '')
-    .trim()
-    .replace(/(?<=[\w*/`"'\]])\.$/, '')
-    .replace(/^\[(?![^\]]*\]\/)(.*)\]$/, '$1');
-  return [...list.matchAll(PATTERN)].map((match) => match.slice(1).join(''));
 }
 
 /** A prompt may also name plans that are done, and GSD's other agents only look at plans. */

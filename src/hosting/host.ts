@@ -4,7 +4,7 @@ import { Signal } from '../common/wait.js';
 import { scratchOrigins } from '../policy/names.js';
 import { Actor, type CallingProcess, type ToolUse } from '../sessions/actor.js';
 import type { Session } from '../sessions/session.js';
-import { type ToolCall, unquoted } from './tool-call.js';
+import type { ToolCall } from './tool-call.js';
 
 /** A call that is denied may never have a result. */
 const MAX_CALLS = 512;
@@ -120,13 +120,13 @@ export class Host {
     return [...this.calls.values()].some((call) => call.command === command && call.session !== session);
   }
 
-  /** The session whose announced command a new shell runs. Other hooks may have put something around it. */
-  claim(shellText: string): Session | undefined {
-    const text = unquoted(shellText);
-    const fitting = [...this.calls.values()].filter(({ command }) => command && text.includes(command));
-    const [call, next] = fitting.sort((a, b) => (b.command?.length ?? 0) - (a.command?.length ?? 0));
-    if (!call || (next && next.command === call.command && next.session !== call.session)) return undefined;
-    call.command = undefined;
-    return call.session;
+  /** The session of the one announced command that a new process fits best. */
+  claim(fitOf: (command: string) => number): Session | undefined {
+    const fits = [...this.calls.values()].map((call) => ({ call, fit: call.command ? fitOf(call.command) : 0 }));
+    const most = Math.max(0, ...fits.map(({ fit }) => fit));
+    const [best, ...others] = fits.filter(({ fit }) => fit === most && fit > 0).map(({ call }) => call);
+    if (!best || others.some(({ session }) => session !== best.session)) return undefined;
+    best.command = undefined;
+    return best.session;
   }
 }

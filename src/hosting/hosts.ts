@@ -7,6 +7,7 @@ import { Actor, type CallingProcess } from '../sessions/actor.js';
 import type { Registry } from '../sessions/registry.js';
 import type { Session } from '../sessions/session.js';
 import { tryStamp } from '../sessions/stamping.js';
+import { fitOfProgram, fitOfShell } from './command-matching.js';
 import { Host } from './host.js';
 
 /** For whom a process works: a sub-agent, the file tools of a host, or nobody in particular. */
@@ -171,9 +172,10 @@ export class Hosts {
     const known = this.children.get(pid);
     if (known?.name === name) return;
     const text = commandIn?.(commandLine);
-    const sender = known?.employer ?? (id ? host.subAgents.get(id) : text && host.claim(text));
+    const fit = text ? fitOfShell(text) : shellVariable && !id ? fitOfProgram(commandLine) : undefined;
+    const sender = known?.employer ?? (id ? host.subAgents.get(id) : fit && host.claim(fit));
     const employer = isFileHelper?.(commandLine) ? host : (sender !== host.session && sender) || undefined;
-    const isShell = employer || id || text || (known && !known.loose);
+    const isShell = employer || sender || id || text || (known && !known.loose);
     const loose = isShell ? undefined : { host, bornAt: this.clock.now() - (details?.age ?? Infinity) };
     this.children.set(pid, { name, employer, loose });
     if (!known) this.table.watchExit(pid, () => this.children.delete(pid));

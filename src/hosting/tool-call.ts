@@ -7,9 +7,6 @@ import type { Session } from '../sessions/session.js';
 /** A tool that has left its files alone this long waits for something, or has failed without a word. */
 export const PATIENCE_SECONDS = 3;
 
-/** How a command reads in a shell's command line, however often it has been quoted. */
-export const unquoted = (command: string): string => command.replace(/['"\\]/g, '');
-
 /** One announced call, until its result. Meanwhile it leases its files: what the agent's process does there is its own. */
 export class ToolCall {
   /** Its command, `unquoted`, until the shell that runs it has been found. */

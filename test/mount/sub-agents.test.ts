@@ -279,6 +279,19 @@ test('a teammate in a process of its own has the rights of its lead', async () =
   ]);
 });
 
+test("a sub-agent's command is known when another hook has rewritten it, or when it clears its environment", async () => {
+  const { tree, agent, main } = await scene();
+  const a = await main.spawn('A', 'write-set: src');
+  await a.announce('Bash', { command: 'touch src/new && touch web/new' });
+  expect((await agent.shell('nice touch src/new && nice touch web/new')).code).toBe(1);
+
+  const codex = new StandIn(tree, 'codex');
+  const command = 'env -i /bin/touch web/w.*';
+  await codex.fire({ hook_event_name: 'UserPromptSubmit', agent_id: 'B', prompt: 'write-set: src' });
+  await codex.fire({ hook_event_name: 'PreToolUse', agent_id: 'B', tool_name: 'Bash', tool_input: { command } });
+  expect((await codex.shell(command, 'B')).code).toBe(1);
+});
+
 test('Codex is denied a retry outside its sandbox after a refusal, and only then', async () => {
   const tree = await hookedTree();
   const agent = new StandIn(tree, 'codex', { run: ['--write', 'src'] });
