@@ -17,13 +17,13 @@ const covers = (all: readonly Difference[], some: readonly Difference[]): boolea
 
 /** In one repository, lends the guests' index to the lone agent, and gives that one its own when another session begins. */
 export class LoneAgent {
-  /** Who has last staged something in the guests' index, and who has last begun a merge or rebase there. */
-  lastStager: Session | undefined;
+  /** Who has last run a writing command on the guests' index, and who has last begun a merge or rebase there. */
+  lastUser: Session | undefined;
   lastOperator: Session | undefined;
   /** It follows the registry's only between two commands. */
   private sharer: Session | undefined;
-  /** What was staged when they parted, which either may commit. */
-  private stagedByBoth = new Set<string>();
+  /** What both have kept staged since they parted. Either may commit it, or unstage it for both. */
+  private common: { readonly agent: Session; readonly keys: ReadonlySet<string> } | undefined;
 
   constructor(
     private readonly context: GitContext,
@@ -31,7 +31,7 @@ export class LoneAgent {
   ) {}
 
   get isDue(): boolean {
-    return this.sharer !== this.context.sessions.lone;
+    return this.sharer !== this.context.sessions.lone || this.common !== undefined;
   }
 
   /** The party whose index the session uses. */
@@ -44,16 +44,17 @@ export class LoneAgent {
   }
 
   wasStagedByBoth(difference: Difference): boolean {
-    return this.stagedByBoth.has(keyOf(difference));
+    return this.common?.keys.has(keyOf(difference)) === true;
   }
 
   /** Does nothing while a command works on one of the two indexes. */
   async regroup(): Promise<void> {
+    await this.keepCommonAlike();
     const { parties, sharer } = this;
     const { lone } = this.context.sessions;
     const agent = sharer?.live ? sharer : lone;
     if (!agent) this.sharer = undefined;
-    if (!agent || !this.isDue) return;
+    if (!agent || sharer === lone) return;
     const [guests, own] = [parties.area(GUESTS), parties.area(partyOf(agent))];
     if (parties.isInUse(guests) || parties.isInUse(own)) return;
     if (agent === sharer) {
@@ -62,16 +63,17 @@ export class LoneAgent {
     } else if (own.base === undefined || (await this.join(guests, own))) this.sharer = agent;
   }
 
-  /** The agent keeps all that is staged, and the guests all but what it has staged of its own work. */
+  /**
+   * The agent keeps what is staged, but for the guests' own files if they have used the index last. The guests keep it
+   * too, but for the agent's own files if that has.
+   */
   private async part(agent: Session, guests: StagingArea, own: StagingArea): Promise<void> {
     const { parties, context } = this;
     const { repository } = parties;
     const isMerging = parties.operationOwner()?.party === GUESTS;
     // Anyone may carry on a guest's merge, in the guests' index.
     if (!context.tree.stat(guests.index) || (isMerging && this.lastOperator !== agent)) return;
-    await guests.update();
-    const staged = await repository.diffIndex(guests.index, await repository.head());
-    this.stagedByBoth = new Set(staged.map(keyOf));
+    const staged = await this.stagedIn(guests);
     if (staged.length === 0 && !isMerging) return;
     own.isCopied = true;
     await own.update();
@@ -79,29 +81,43 @@ export class LoneAgent {
       parties.noteOperation(own, undefined);
       return guests.checkOutHead();
     }
-    const isOwn = ({ path }: Difference): boolean =>
+    const isAgents = ({ path }: Difference): boolean =>
       context.files.find(repository.treePath(path)).work.some(({ session }) => session === agent.name);
-    const its = this.lastStager === agent ? staged.filter(isOwn) : [];
-    if (its.length > 0) await guests.takeOut(its);
+    const agentWasLast = this.lastUser === agent;
+    await (agentWasLast ? guests : own).takeOut(staged.filter((each) => isAgents(each) === agentWasLast));
+    const keys = new Set(staged.filter((each) => isAgents(each) !== agentWasLast).map(keyOf));
+    this.common = keys.size > 0 ? { agent, keys } : undefined;
+  }
+
+  private async keepCommonAlike(): Promise<void> {
+    const { parties, common } = this;
+    const areas = common ? [GUESTS, partyOf(common.agent)].map((party) => parties.area(party)) : [];
+    if (!common || areas.some((area) => parties.isInUse(area))) return;
+    const lists = await Promise.all(areas.map((area) => this.stagedIn(area)));
+    const sets = lists.map((list) => new Set(list.map(keyOf)));
+    const keys = new Set([...common.keys].filter((key) => sets.every((set) => set.has(key))));
+    const isUnstaged = (each: Difference): boolean => common.keys.has(keyOf(each)) && !keys.has(keyOf(each));
+    for (const [at, area] of areas.entries()) await area.takeOut(lists[at]?.filter(isUnstaged) ?? []);
+    this.common = keys.size > 0 && common.agent.live ? { ...common, keys } : undefined;
+  }
+
+  private async stagedIn(area: StagingArea): Promise<Difference[]> {
+    const { repository } = this.parties;
+    await area.update();
+    return repository.diffIndex(area.index, await repository.head());
   }
 
   /** Says whether the two could be made one. They stay apart while each has staged something that the other lacks. */
   private async join(guests: StagingArea, own: StagingArea): Promise<boolean> {
-    const { parties } = this;
-    const { repository } = parties;
-    const owner = parties.operationOwner()?.party;
+    const owner = this.parties.operationOwner()?.party;
     if (owner !== undefined && owner !== GUESTS) return false;
-    await Promise.all([guests.update(), own.update()]);
-    const head = await repository.head();
-    const [theirs = [], its = []] = await Promise.all(
-      [guests, own].map(({ index }) => repository.diffIndex(index, head)),
-    );
+    const [theirs, its] = await Promise.all([this.stagedIn(guests), this.stagedIn(own)]);
     if (!covers(theirs, its)) {
       if (owner !== undefined || !covers(its, theirs)) return false;
       await guests.adopt(own);
-      this.lastStager = this.context.sessions.lone;
+      this.lastUser = this.context.sessions.lone;
     }
-    own.base = undefined;
+    [own.base, this.common] = [undefined, undefined];
     await this.context.showOwnWrites();
     return true;
   }

@@ -2,12 +2,13 @@ import { atMost } from '../common/clock.js';
 import type { Waiter } from '../control/protocol.js';
 import { AREAS_FOLDER } from '../policy/names.js';
 import type { Session } from '../sessions/session.js';
-import { type GitCommandLine, type LaneName, readsTree, stages, trustsTimes } from './command-line.js';
+import { type GitCommandLine, type LaneName, readsTree, trustsTimes } from './command-line.js';
 import type { GitContext } from './context.js';
 import { FileListing } from './file-listing.js';
 import { Lane, type Place } from './lane.js';
 import { LoneAgent } from './lone-agent.js';
 import { type Repository, UNBORN } from './repository.js';
+import { SetAsideWork } from './set-aside-work.js';
 import { keepStagedObjects } from './staged-objects.js';
 import { GUESTS, partyOf, StagingArea } from './staging-area.js';
 import { Stashes } from './stashes.js';
@@ -28,6 +29,7 @@ export interface Turn {
   head: string;
   /** The paths of the working tree that it has changed. */
   readonly changed: Set<string>;
+  readonly giveBack: ReturnType<SetAsideWork['watch']>;
   /** Set once its commit has been judged, where that is done ahead of the move. */
   isJudged?: boolean;
 }
@@ -39,6 +41,7 @@ export class SharedRepository {
   readonly lone: LoneAgent;
   /** Set once it is being handed back. */
   isClosing = false;
+  private readonly setAside: SetAsideWork;
   private readonly lanes = new Map<LaneName, Lane>();
   private readonly areas = new Map<string, StagingArea>();
   private readonly turns = new Set<Turn>();
@@ -51,6 +54,7 @@ export class SharedRepository {
   ) {
     this.listing = new FileListing(context, repository);
     this.stashes = new Stashes(context, repository);
+    this.setAside = new SetAsideWork(context);
     this.lone = new LoneAgent(context, this);
   }
 
@@ -168,9 +172,10 @@ export class SharedRepository {
     const head = await this.repository.head();
     await this.regroup();
     const area = this.areaFor(session);
-    if (area.party === GUESTS && stages(command)) this.lone.lastStager = session;
+    if (area.party === GUESTS) this.lone.lastUser = session;
     // Counted from here on, so that no reader of the same party takes the index's lock in between.
-    const turn = { session, command, area, transaction, headBefore: head, head, changed: new Set<string>() };
+    const [changed, giveBack] = [new Set<string>(), this.setAside.watch(session, command)];
+    const turn = { session, command, area, transaction, headBefore: head, head, changed, giveBack };
     area.hasBeenUsed = true;
     this.turns.add(turn);
     try {
@@ -248,7 +253,9 @@ export class SharedRepository {
   endTurn(turn: Turn): Promise<unknown> {
     if (turn.changed.size > 0) this.noteRewritten(turn);
     const settle = (): Promise<void> =>
-      settleWork(this.context, this.repository, turn).finally(() => this.turns.delete(turn));
+      settleWork(this.context, this.repository, turn)
+        .then(() => turn.giveBack(turn.changed))
+        .finally(() => this.turns.delete(turn));
     const settled = this.afterwards('finishing a git command', settle);
     // The next commit asks what these have staged, and a session pauses between its commits.
     if (turn.command.subcommand === 'commit' && turn.area.party !== GUESTS && this.context.work.exists)

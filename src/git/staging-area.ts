@@ -236,6 +236,7 @@ export class StagingArea {
   takeOut(differences: readonly Difference[]): Promise<void> {
     return this.inTurn(async () => {
       const { file, repository } = this;
+      if (differences.length === 0) return;
       await file.locked(() => file.rewrite(this.index, (copy) => repository.setEntries(copy, differences, 'old')));
       this.lacksTimes = true;
       await this.context.showOwnWrites();

@@ -113,7 +113,9 @@ export class Remover {
     const { path } = place;
     const unread = replacing ? findUnread(context, actor, path, true) : undefined;
     displaceHandles(place, actor, replacing);
-    const notices = replacing ? [] : tellOfDeletion(context, actor.session, path);
+    // git removes a file to check it out.
+    const what = actor.runsGit ? 'had git replace or delete the file with your uncommitted change' : undefined;
+    const notices = replacing ? [] : tellOfDeletion(context, actor.session, path, what);
     files.learnAhead(files.change(actor.session, path, undefined, { work: 'open' }));
     // Where that leaves nothing to know, as of a file that only its maker has seen, it can wait for the next write.
     if (files.knowledge.file(path)) recorder.flush();

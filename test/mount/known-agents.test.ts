@@ -74,6 +74,7 @@ describe('an agent that is started without `run`', () => {
     expect(tree.read('a')).toBe(mine.replace('line 9', 'theirs'));
     expect(await output(agent, `${STAGED}; git commit -qam mine; git show HEAD:a`)).toBe(`b\n${mine}`);
     expect((await tree.json('status')).ended).toEqual([]);
+    expect(await output(tree, 'writefence diff api | grep "^+[a-z]"')).toBe('+mine\n+more\n+mine\n');
   });
 
   test('keeps its session when the daemon is killed', async () => {
@@ -118,6 +119,36 @@ describe('a lone agent and the guests', () => {
       'a\n M c\n',
     );
   });
+
+  test("keep their own files through each other's stash", async () => {
+    const tree = await mountedTree(FILES, { git: true });
+    const [agent, person] = [await started(tree), await tree.guest()];
+    await agent.sh('echo agent >> a');
+    await person.sh('echo person >> b; echo person > notes');
+    for (const who of [agent, person]) await output(who, 'git stash -uq; git stash pop -q');
+    await output(person, 'git stash -q; git switch -qc side; echo side >> c; git commit -qam side; git switch -q main');
+    await output(agent, 'git stash pop -q; git rebase -q --autostash side');
+    await started(tree, 'codex');
+    expect(
+      await output(agent, `git add -A; git commit -qm own; ${FILES_OF_HEAD}; git reset -q --hard; git status -s`),
+    ).toBe('a\n M b\n?? notes\n');
+  });
+
+  test.each(['agent', 'person'])(
+    'bring back nothing that the person has unstaged since the %s staged it',
+    async (stager) => {
+      const tree = await mountedTree(FILES, { git: true });
+      const parties = { agent: await started(tree), person: await tree.guest() };
+      const { agent, person } = parties;
+      await person.sh('echo secret > secret; echo discarded >> b');
+      await parties[stager].sh('git add -A');
+      const other = await started(tree, 'codex');
+      await output(person, 'git reset -q secret; git restore --staged --worktree b');
+      expect(await output(agent, `echo agent >> a; git add a; git commit -qm own; ${FILES_OF_HEAD}`)).toBe('a\n');
+      await other.end();
+      expect(await output(person, 'git status -s')).toBe('?? secret\n');
+    },
+  );
 
   test('part in the middle of its merge, which stays its own', async () => {
     const tree = await mountedTree(FILES, { git: true });

@@ -1,3 +1,4 @@
+import { isWithin } from '../../common/paths.js';
 import { someOf } from '../../common/text.js';
 import { type Attempt, Memo, Wait } from '../../common/wait.js';
 import { Refused } from '../../ledger/recorder.js';
@@ -140,7 +141,7 @@ export class CommandViewer implements Viewer {
   }
 
   /** The command has ended. */
-  tellWhatWasLeft({ name }: Session): void {
+  tellWhatWasLeft({ name }: Session, named: readonly string[]): void {
     const { context, view, viewing, removed } = this;
     const { subcommand, lane } = viewing.command;
     for (const [path, { others }] of viewing.transaction?.failed ? [] : removed) {
@@ -150,7 +151,9 @@ export class CommandViewer implements Viewer {
     }
     if (lane !== 'main' || viewing.transaction?.failed) return;
     const left: [string, Entry][] = [];
-    for (const path of this.seen) {
+    const isMeant = (path: string): boolean =>
+      subcommand !== 'add' || named.length === 0 || named.some((each) => isWithin(path, each) || /[*?[]/.test(each));
+    for (const path of [...this.seen].filter(isMeant)) {
       const entry = view.entries.get(path);
       if (entry?.needs && !this.refused.has(path)) {
         const { reason, next, other } = cannotBeParted(context, path, entry.needs);

@@ -70,7 +70,7 @@ export class OwnViews implements Views {
     const isFirst = view.users === 0;
     const leave = this.use(view);
     process.cleanups.unshift(() => {
-      viewer.tellWhatWasLeft(session);
+      viewer.tellWhatWasLeft(session, named);
       leave();
     });
     if (isHooked) this.holdFor(hookedBy, view);
