@@ -29,7 +29,9 @@ export function passOnWork(fence: Fence, name: string, session?: Session): void 
   if (restores) fence.background('finishing what was undone', repositories.checkCommitted(paths, 'by lines'));
   // A child may have taken back what its parent had begun.
   else if (session?.parent) fence.background('finishing inherited work', repositories.checkCommitted(paths));
-  work.sessionEnded(name, { heir: session?.lineage.find(({ live }) => live)?.name });
+  const heir = session?.lineage.find(({ live }) => live);
+  work.sessionEnded(name, { heir: heir?.name });
+  if (heir && session?.traits.worksForParent) repositories.passStaged(session, heir, paths);
   if (sessions.live.size > 0) return;
   for (const guest of knowledge.workers())
     if (knowledge.session(guest)?.hasEnded && isGuestName(guest)) work.release(guest, [...knowledge.workOf(guest)]);

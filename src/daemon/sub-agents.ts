@@ -84,14 +84,17 @@ export class SubAgents {
 
   /** It gets back the files in which its heir holds nothing but its lines. */
   private resume(session: Session): void {
-    const { sessions, knowledge, files, work } = this.fence;
-    const heir = session.lineage.find(({ live }) => live)?.name ?? '';
+    const { sessions, knowledge, files, work, repositories } = this.fence;
+    const heir = session.lineage.find(({ live }) => live);
     sessions.resume(session);
-    for (const path of [...knowledge.workOf(heir)]) {
-      const held = files.find(path).heldBy((holder) => holder === heir);
-      if (held.length > 0 && held.every(({ authors }) => authors.join() === session.name))
-        work.handOver(path, heir, session);
-    }
+    if (!heir) return;
+    const own = [...knowledge.workOf(heir.name)].filter((path) => {
+      const held = files.find(path).heldBy((holder) => holder === heir.name);
+      const versions = held.length > 0 ? held : [files.find(path).current];
+      return versions.every(({ authors }) => authors.join() === session.name);
+    });
+    for (const path of own) work.handOver(path, heir.name, session);
+    repositories.passStaged(heir, session, own);
   }
 
   private async meet(host: Host, event: AgentEvent, by: SubAgent, inquiry: Inquiry): Promise<Session> {

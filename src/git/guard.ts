@@ -268,6 +268,11 @@ export class GitGuard implements RepositoryGuard {
     this.processes.reap();
   }
 
+  /** The work in these paths has passed between a sub-agent and its parent, and what is staged of it follows. */
+  passStaged(from: Session, to: Session, paths: readonly string[]): void {
+    for (const [shared, own] of this.repositories.group(paths)) void shared.passStaged(from, to, new Set(own));
+  }
+
   /** Another agent is the lone one, or none. */
   regroup(): void {
     for (const shared of this.repositories.all()) void shared.regroup();

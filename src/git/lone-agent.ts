@@ -73,7 +73,7 @@ export class LoneAgent {
     const isMerging = parties.operationOwner()?.party === GUESTS;
     // Anyone may carry on a guest's merge, in the guests' index.
     if (!context.tree.stat(guests.index) || (isMerging && this.lastOperator !== agent)) return;
-    const staged = await this.stagedIn(guests);
+    const staged = await guests.staged();
     if (staged.length === 0 && !isMerging) return;
     own.isCopied = true;
     await own.update();
@@ -93,7 +93,7 @@ export class LoneAgent {
     const { parties, common } = this;
     const areas = common ? [GUESTS, partyOf(common.agent)].map((party) => parties.area(party)) : [];
     if (!common || areas.some((area) => parties.isInUse(area))) return;
-    const lists = await Promise.all(areas.map((area) => this.stagedIn(area)));
+    const lists = await Promise.all(areas.map((area) => area.staged()));
     const sets = lists.map((list) => new Set(list.map(keyOf)));
     const keys = new Set([...common.keys].filter((key) => sets.every((set) => set.has(key))));
     const isUnstaged = (each: Difference): boolean => common.keys.has(keyOf(each)) && !keys.has(keyOf(each));
@@ -101,17 +101,11 @@ export class LoneAgent {
     this.common = keys.size > 0 && common.agent.live ? { ...common, keys } : undefined;
   }
 
-  private async stagedIn(area: StagingArea): Promise<Difference[]> {
-    const { repository } = this.parties;
-    await area.update();
-    return repository.diffIndex(area.index, await repository.head());
-  }
-
   /** Says whether the two could be made one. They stay apart while each has staged something that the other lacks. */
   private async join(guests: StagingArea, own: StagingArea): Promise<boolean> {
     const owner = this.parties.operationOwner()?.party;
     if (owner !== undefined && owner !== GUESTS) return false;
-    const [theirs, its] = await Promise.all([this.stagedIn(guests), this.stagedIn(own)]);
+    const [theirs, its] = await Promise.all([guests.staged(), own.staged()]);
     if (!covers(theirs, its)) {
       if (owner !== undefined || !covers(its, theirs)) return false;
       await guests.adopt(own);

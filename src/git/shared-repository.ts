@@ -283,6 +283,28 @@ export class SharedRepository {
     return this.aftermath;
   }
 
+  /** Moves what one session has staged in these paths of the tree to another's index, unless that has staged them too. */
+  async passStaged(from: Session, to: Session, paths: ReadonlySet<string>): Promise<void> {
+    const { repository } = this;
+    const hasArea = (): boolean => this.lone.partyOf(from) === GUESTS || this.area(partyOf(from)).base !== undefined;
+    if (!this.isGuarded || !hasArea()) return;
+    const lane = this.lane('main');
+    const place = lane.join(from.name, async () => false);
+    const pass = async (): Promise<void> => {
+      const [source, target] = [this.areaFor(from), this.areaFor(to)];
+      const isIdle = !repository.isInOperation && !this.isClosing && !this.isInUse(source) && !this.isInUse(target);
+      const staged =
+        isIdle && hasArea() ? (await source.staged()).filter(({ path }) => paths.has(repository.treePath(path))) : [];
+      if (staged.length === 0) return;
+      const taken = new Set((await target.staged()).map(({ path }) => path));
+      await target.stage(staged.filter(({ path }) => !taken.has(path)));
+      await source.takeOut(staged.filter(({ path }) => !taken.has(path)));
+    };
+    await lane.awaitTurn(place, this.context.settings.limits.gitWaitSeconds);
+    await this.afterwards('passing on what is staged', pass);
+    lane.leave(place);
+  }
+
   /** Drops the areas that no live session has and that hold nothing. */
   async tidy(): Promise<void> {
     if (!this.isGuarded) return;

@@ -234,10 +234,23 @@ export class StagingArea {
 
   /** The same for the index itself. */
   takeOut(differences: readonly Difference[]): Promise<void> {
+    return this.set(differences, 'old');
+  }
+
+  stage(differences: readonly Difference[]): Promise<void> {
+    return this.set(differences, 'new');
+  }
+
+  async staged(): Promise<Difference[]> {
+    await this.update();
+    return this.repository.diffIndex(this.index, await this.repository.head());
+  }
+
+  private set(differences: readonly Difference[], side: 'old' | 'new'): Promise<void> {
     return this.inTurn(async () => {
       const { file, repository } = this;
       if (differences.length === 0) return;
-      await file.locked(() => file.rewrite(this.index, (copy) => repository.setEntries(copy, differences, 'old')));
+      await file.locked(() => file.rewrite(this.index, (copy) => repository.setEntries(copy, differences, side)));
       this.lacksTimes = true;
       await this.context.showOwnWrites();
     });

@@ -29,7 +29,7 @@ export function briefing(root: string, mode: Mode, self: Rights, others: readonl
     `This checkout (${root}) is shared with other agents and guarded by writefence. Paths below start there.`,
     `You are the ${self.kind === 'guest' ? 'guest' : 'session'} ${self.name}, and ${rightsOf(self)}.`,
     self.parent !== undefined &&
-      `You have no more rights than ${self.parent}, which gets your unfinished work when you end.`,
+      `You have no more rights than ${self.parent}, which gets your unfinished work when you end. Your staging area is your own and starts empty, so review with \`git diff HEAD\`.`,
     self.mayClaim.length > 0 && `With \`writefence claim <path>\` you may also take ${someOf(self.mayClaim, SHOWN)}.`,
     mode === 'warn' && 'The fence is in warn mode: it records the writes that break these rules, and refuses none.',
     others.length > 0 && 'Also at work:',

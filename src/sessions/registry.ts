@@ -65,8 +65,9 @@ export class Registry {
       const session = Session.restore(stored, this.byStamp.get(stored.parentStamp ?? 0));
       this.byStamp.set(session.stamp, session);
       if (!session.live) continue;
-      const stillRuns =
-        (this.table.stampOf(session.pid) ?? UNSTAMPED) <= session.stamp && this.table.isRunning(session.pid);
+      // A sub-agent's process has the stamp of the session that it is part of.
+      const { stamp } = session.lineage.find(({ subAgentId }) => subAgentId === undefined) ?? session;
+      const stillRuns = (this.table.stampOf(session.pid) ?? UNSTAMPED) <= stamp && this.table.isRunning(session.pid);
       this.admit(session);
       if (!stillRuns) this.end(session);
     }

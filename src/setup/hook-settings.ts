@@ -1,5 +1,5 @@
 import { isDeepStrictEqual } from 'node:util';
-import { applyEdits, modify, type ParseError, parse, printParseErrorCode, visit } from 'jsonc-parser';
+import { applyEdits, format, modify, type ParseError, parse, printParseErrorCode, visit } from 'jsonc-parser';
 import { z } from 'zod';
 import { HOOK_PATH } from '../agents/hook-command.js';
 import { usageError } from '../common/errors.js';
@@ -52,7 +52,7 @@ function withHooks(json: string, file: string, ours: Record<string, Group>, eol:
     : changed.reduce((text, event) => set(text, [event], after[event]), json);
   if (countComments(edited) < countComments(json))
     throw usageError(`${file} has comments among its hooks, which would be lost. Move them away. Nothing was changed`);
-  return /^\{\s*\}$/.test(edited) ? '{}' : edited;
+  return /^\{\s*\}$/.test(edited) ? '{}' : applyEdits(edited, format(edited, undefined, formattingOptions));
 }
 
 /** One that is there already keeps its place. */

@@ -227,6 +227,25 @@ describe('nobody is blocked and nothing is lost', () => {
     expect((await a.sh('git commit -qam own; git show HEAD:src/a.txt | grep -c A')).stdout).toBe('2\n');
   });
 
+  test('when the daemon is killed under a sub-agent: it goes on', async () => {
+    const { tree, main } = await scene();
+    await (await main.spawn('A')).edit('src/a.txt', 'line 2', 'A');
+    await tree.killDaemon();
+    await tree.mount();
+    expect((await sessionLabelled(tree, 'A')).unfinished).toEqual(['src/a.txt']);
+  });
+
+  test('when a sub-agent ends with something staged, and when it is resumed', async () => {
+    const { main } = await scene();
+    const a = await main.spawn('A');
+    await a.sh('echo new > src/new; git add src/new; git mv src/log.txt src/moved');
+    await main.sh('echo main >> web/w.txt; git add web/w.txt');
+    await a.stop();
+    const staged = async (who) => (await who.sh('git diff --cached --name-only --no-renames | xargs')).stdout;
+    expect(await staged(main)).toBe('src/log.txt src/moved src/new web/w.txt\n');
+    expect([await staged(a), await staged(main)]).toEqual(['src/log.txt src/moved src/new\n', 'web/w.txt\n']);
+  });
+
   test('when an event is nonsense, or huge', async () => {
     const { tree, agent, main } = await scene();
     const { command } = JSON.parse(readFileSync(`${tree.env.HOME}/.claude/settings.json`, 'utf8')).hooks.PreToolUse[0]
