@@ -30,7 +30,11 @@ const AROUND = ['PreToolUse', 'PostToolUse'];
 
 /** Each gives a function that announces one call and its result. */
 const AGENTS = {
-  claude: () => commands('.claude/settings.json', 'sh', AROUND, { tool_name: 'Read', tool_input: { file_path: path } }),
+  claude: () =>
+    commands('.claude/settings.json', 'sh', [...AROUND, 'PostToolBatch'], {
+      tool_name: 'Read',
+      tool_input: { file_path: path },
+    }),
   codex: () =>
     commands('.codex/hooks.json', 'bash', AROUND, { tool_name: 'Bash', tool_input: { command: 'cat file' } }),
   gemini: () =>

@@ -10,7 +10,7 @@ export async function measureHooks(workspace, { rounds }) {
   const figures = [];
   for (const [program, title] of Object.entries(TITLES)) {
     const time = await workspace.sh('cd "$1"; node "$2" "$3" "$4"', root, AGENT, program, rounds * 20);
-    figures.push({ name: `both hooks of one tool call, ${title}`, value: Number(time), unit: 'ms', limit: 20 });
+    figures.push({ name: `the hooks of one tool call, ${title}`, value: Number(time), unit: 'ms', limit: 20 });
   }
   return figures;
 }

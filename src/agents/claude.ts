@@ -14,7 +14,14 @@ interface Input {
   prompt?: string;
   tool_name?: string;
   tool_use_id?: string;
-  tool_input?: { file_path?: string; notebook_path?: string; command?: string; prompt?: string };
+  tool_input?: {
+    file_path?: string;
+    notebook_path?: string;
+    command?: string;
+    prompt?: string;
+    to?: string;
+    message?: unknown;
+  };
   tool_response?: { agentId?: string; task_id?: string };
   background_tasks?: unknown[];
 }
@@ -40,6 +47,7 @@ function group(matcher?: string, first?: string): object {
 }
 
 function callOf({ tool_name: tool = '', tool_use_id: id = '', tool_input: input = {} }: Input): Call {
+  if (tool === 'SendMessage') return { id, prompt: textIn(input.message), to: input.to ?? '' };
   const [path, use] = [input.file_path ?? input.notebook_path, USES[tool]];
   return {
     id,
@@ -79,6 +87,8 @@ function translate(input: Input): AgentEvent | undefined {
     }
     case 'PostToolUseFailure':
       return { ...common, is: 'result', hears: true, call: callOf(input), failed: true };
+    case 'PostToolBatch':
+      return { ...common, is: 'delivered', over: 'all' };
     case 'SubagentStop':
       return id ? { ...common, is: 'stop', stopped: [id] } : undefined;
     case 'Stop':
@@ -125,10 +135,11 @@ const hooks: CommandHooks<Input> = {
   groups: {
     SessionStart: group(undefined, `[ -z "$CLAUDE_ENV_FILE" ] || echo '${SHOW_SHELL}' >>"$CLAUDE_ENV_FILE"; `),
     UserPromptSubmit: group(),
-    PreToolUse: group([...Object.keys(USES), ...SHELLS, ...SPAWNS].join('|')),
+    PreToolUse: group([...Object.keys(USES), ...SHELLS, ...SPAWNS, 'SendMessage'].join('|')),
     PermissionRequest: group(Object.keys(USES).join('|')),
     PostToolUse: group(),
     PostToolUseFailure: group(),
+    PostToolBatch: group(),
     SubagentStop: group(),
     Stop: group(),
   },

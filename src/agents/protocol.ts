@@ -24,13 +24,17 @@ export interface Call {
   readonly files?: readonly FileUse[] | undefined;
   /** For a shell tool. */
   readonly command?: string | undefined;
-  /** For a tool that starts a sub-agent. */
+  /** For a tool that starts a sub-agent, or sends a message `to` one. */
   readonly prompt?: string | undefined;
+  readonly to?: string | undefined;
 }
 
 export interface AgentEvent {
-  /** A `call` comes before its tool runs, `asking` when that waits for a person, and a `result` after it. */
-  readonly is: 'start' | 'prompt' | 'call' | 'asking' | 'result' | 'stop';
+  /**
+   * A `call` comes before its tool runs, `asking` when that waits for a person, and a `result` after it.
+   * Some agents say when a turn's results are `delivered` to the model.
+   */
+  readonly is: 'start' | 'prompt' | 'call' | 'asking' | 'result' | 'delivered' | 'stop';
   readonly cwd: string;
   /** Whether text in the answer reaches the model. */
   readonly hears?: boolean | undefined;

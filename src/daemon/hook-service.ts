@@ -6,7 +6,7 @@ import { HookPaths } from '../hosting/hook-paths.js';
 import type { Host } from '../hosting/host.js';
 import type { ToolCall } from '../hosting/tool-call.js';
 import { isShell } from '../policy/programs.js';
-import { noteWhatWasShown } from '../saves/shown-whole.js';
+import { findStudied } from '../saves/shown-whole.js';
 import type { Actor } from '../sessions/actor.js';
 import type { Session } from '../sessions/session.js';
 import type { Fence } from './fence.js';
@@ -75,7 +75,10 @@ export class HookService {
     if (is === 'prompt') await this.subAgents.declare(host, session, event);
     if (is === 'asking') return this.asking(host, session, event);
     if (is === 'result' && call) await this.finish(host, session, event, call.id);
+    if (is === 'delivered') this.delivered(host, session);
     if (is !== 'call' || !call) return {};
+    const addressee = host.subAgents.get(call.to ?? '');
+    if (addressee?.parent?.lineage.includes(session)) await this.subAgents.declare(host, addressee, call);
     if (!host.announces) this.fence.callers.hosts.moveTo(Object.assign(host, { announces: true }), host.session);
     return this.calls.begin(host, session, event, call);
   }
@@ -110,8 +113,17 @@ export class HookService {
     else if (call) host.close(call);
     await this.fence.saves.judged(call?.keeper ?? session);
     if (call && !failed) this.calls.reclaim(call);
-    if (output && !failed)
-      noteWhatWasShown(this.fence.saves.context, session, output, host.callsOf(session).length > 0);
+    if (!output || failed) return;
+    // A write in the same turn as a read was composed before the model had that.
+    const studied = findStudied(this.fence.saves.context, session, output, host.callsOf(session).length > 0);
+    if (host.undelivered) host.undelivered.set(session, [...(host.undelivered.get(session) ?? []), ...studied]);
+    else for (const fact of studied) this.fence.files.learn(fact);
+  }
+
+  private delivered(host: Host, session: Session): void {
+    host.undelivered ??= new WeakMap();
+    for (const fact of host.undelivered.get(session) ?? []) this.fence.files.learn(fact);
+    host.undelivered.delete(session);
   }
 
   /** A call that has had no good result takes with it the sub-agent that it was waiting for. */

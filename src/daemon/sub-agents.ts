@@ -67,7 +67,11 @@ export class SubAgents {
   }
 
   /** A later prompt changes the rights of a sub-agent only if it declares some. */
-  async declare(host: Host, session: Session, { prompt = '', type }: AgentEvent): Promise<void> {
+  async declare(
+    host: Host,
+    session: Session,
+    { prompt = '', type }: Pick<AgentEvent, 'prompt' | 'type'>,
+  ): Promise<void> {
     if (session.kind !== 'sub-agent') return;
     const rights = await this.rightsOf(host, prompt, session.write ? undefined : type);
     if (!rights.spec.write && rights.spec.role === undefined) return;

@@ -53,7 +53,12 @@ export class ToolCalls {
         this.fence.work.handOver(path, keeper.name, session);
   }
 
-  private open(host: Host, session: Session, { id, command, prompt }: Call, uses: ReadonlyMap<string, Use>): ToolCall {
+  private open(
+    host: Host,
+    session: Session,
+    { id, command, prompt, to }: Call,
+    uses: ReadonlyMap<string, Use>,
+  ): ToolCall {
     // A request does not say which of a session's calls it belongs to, so those that are alike share their reads.
     const alike = (path: string, use: Use) =>
       host
@@ -63,7 +68,7 @@ export class ToolCalls {
     const files = new Map([...uses].map(([path, use]) => [path, alike(path, use) ?? { use, reads: [] }]));
     const call = new ToolCall(id, session, files, this.fence.clock.now());
     call.workers = new Map([...uses.keys()].map((path) => [path, namesOf(this.fence.files.find(path).work)]));
-    if (prompt !== undefined) host.spawns.set(id, { prompt, parent: session });
+    if (prompt !== undefined && to === undefined) host.spawns.set(id, { prompt, parent: session });
     if (command !== undefined) {
       if (host.adapter.commandIn && host.isExpectedOfOther(session, unquoted(command)) && takesComment(command))
         call.rewritten = `${command}\n# writefence ${++this.tags}.`;

@@ -1,6 +1,7 @@
 import type { Adapter, AgentEvent } from '../agents/protocol.js';
 import type { Clock } from '../common/clock.js';
 import { Signal } from '../common/wait.js';
+import type { Fact } from '../knowledge/facts.js';
 import { scratchOrigins } from '../policy/names.js';
 import { Actor, type CallingProcess, type ToolUse } from '../sessions/actor.js';
 import type { Session } from '../sessions/session.js';
@@ -37,6 +38,8 @@ export class Host {
   readonly briefed = new WeakSet<Session>();
   /** The sub-agents whose sessions are being made. */
   readonly meeting = new Map<string, Promise<Session>>();
+  /** What results have shown, until the model gets them. Set once the agent has said when that is. */
+  undelivered: WeakMap<Session, Fact[]> | undefined;
   /** For the live sub-agents that may have been interrupted without an event, how to find out. */
   readonly probes = new Map<Session, () => Promise<boolean>>();
   /** Fires when a lease may have become free. */

@@ -81,7 +81,8 @@ export function afterGlance(view: View, tick: number, isUsed: boolean): View {
 
 /** A model that has been refused, and has then read the file, writes with that version in mind. */
 export function afterStudy(view: View, tick: number): View {
-  return { ...view, studied: tick, ...(view.refusals && { shown: [tick], carried: 0, refusals: undefined }) };
+  const isReconsidered = view.refusals?.isReadSince === true;
+  return { ...view, studied: tick, ...(isReconsidered && { shown: [tick], carried: 0, refusals: undefined }) };
 }
 
 const without = (ticks: readonly number[], dropped: readonly number[] = []): number[] =>

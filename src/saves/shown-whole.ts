@@ -1,3 +1,4 @@
+import type { Fact } from '../knowledge/facts.js';
 import type { Session } from '../sessions/session.js';
 import type { SaveContext } from './context.js';
 
@@ -5,20 +6,22 @@ import type { SaveContext } from './context.js';
 const COMPARED_LENGTH = 200;
 
 /**
- * Learns which of the files that the session has read its model has really been given: those whose every line is in a
+ * Finds which of the files that the session has read its model has really been given: those whose every line is in a
  * tool's output. `wc` and `grep -q` open a file too. While it `awaitsMore` results, the others may yet be shown.
  */
-export function noteWhatWasShown(context: SaveContext, session: Session, output: string, awaitsMore: boolean): void {
+export function findStudied(context: SaveContext, session: Session, output: string, awaitsMore: boolean): Fact[] {
   const { files, tree } = context;
+  const facts: Fact[] = [];
   for (const path of session.rereads) {
     const { current } = files.find(path);
     const size = current.content?.size ?? Number.POSITIVE_INFINITY;
     const isRead = files.viewOf(files.find(path), session).shown.at(-1) === current.tick;
     const text = isRead && size <= output.length * 4 + 1024 ? tree.read(path, size)?.toString() : undefined;
     const isShown = text !== undefined && holdsLines(output, text);
-    if (isShown) files.learn({ is: 'studied', path, session: session.name, tick: current.tick });
+    if (isShown) facts.push({ is: 'studied', path, session: session.name, tick: current.tick });
     if (isShown || !awaitsMore) session.rereads.delete(path);
   }
+  return facts;
 }
 
 /** They may have numbers before them. */

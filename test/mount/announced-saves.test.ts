@@ -96,6 +96,17 @@ test("a model that has read another's line may rewrite it, and is stopped once i
   expect(tree.read(F)).toBe(lacking);
 });
 
+test('a read in the same turn as a write has shown the model nothing yet', async () => {
+  const { tree, agent, model, change } = await scene();
+  await model.read(F);
+  await change(5, 'theirs');
+  for (const _ of [1, 2]) {
+    const read = await model.announce('Read', { file_path: tree.path(F) });
+    await read.finish(await agent.read(F));
+    expect((await model.write(F, withLines({ 5: 'mine' }))).code).toBe('EBUSY');
+  }
+});
+
 test("a write of a file that the model has never read spares another's unfinished lines", async () => {
   const { tree, model, change } = await scene();
   await change(5, 'theirs');

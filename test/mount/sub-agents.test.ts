@@ -33,6 +33,15 @@ describe('a write set', () => {
     expect(sets).toEqual([['src'], expect.arrayContaining(['web/w.txt', PLAN.replace('PLAN', 'SUMMARY')]), [], null]);
   });
 
+  test("is replaced by one in its parent's message, and not in a sibling's", async () => {
+    const { tree, main } = await scene();
+    const [a, b] = [await main.spawn('A', 'write-set: src'), await main.spawn('B')];
+    await a.read('shared.txt');
+    await main.announce('SendMessage', { to: 'A', message: 'Next:\nwrite-set: web' });
+    await b.announce('SendMessage', { to: 'A', message: 'write-set: .' });
+    expect((await sessionLabelled(tree, 'A')).write).toEqual(['web']);
+  });
+
   test('that cannot be read allows nothing, and the sub-agent is told', async () => {
     const { main } = await scene();
     const child = await main.spawn('A', `write-set: ${'{a,b}'.repeat(12)}`);
@@ -46,8 +55,12 @@ describe('a write set', () => {
     const { tree, main } = await scene({}, { run: ['--name', 'lead', '--write', 'src', 'shared.txt'] });
     const [a, b] = [await main.spawn('A', 'write-set: src web'), await main.spawn('B')];
     const nested = await a.spawn('N');
-    const tries = (who) =>
-      Promise.all(['src/log.txt', 'web/w.txt', 'shared.txt'].map((path) => who.sh(`echo >> ${path}`)));
+    const tries = async (who) =>
+      Promise.all([
+        await who.sh('echo >> src/log.txt'),
+        await who.sh('echo >> web/w.txt'),
+        who.sh('echo >> shared.txt'),
+      ]);
     expect(codes(await tries(a))).toEqual([0, 1, 1]);
     expect(codes(await tries(nested))).toEqual([0, 1, 1]);
     expect(codes(await tries(b))).toEqual([1, 1, 0]);
@@ -190,7 +203,7 @@ describe('nobody is blocked and nothing is lost', () => {
     ['is interrupted', (_, child) => child.interrupt()],
   ])('when a sub-agent %s: its work is its parent’s', async (_, end) => {
     const { tree, main } = await scene();
-    const a = await main.spawn('A', 'write-set: src');
+    const a = await main.spawn('A', 'write-set: src', 'worker', true);
     await a.sh(
       'echo A >> src/a.txt; rm src/log.txt; (until [ -e ../go ]; do sleep 0.05; done; echo late > src/late; echo > web/late; touch ../done) >/dev/null 2>&1 &',
     );

@@ -103,7 +103,9 @@ export class StandIn extends Agent {
     };
     const use = async (name, input, act) => {
       const { denial, input: actual, finish } = await announce(name, input);
-      return denial ? { code: 'denied', told: denial } : finish(await act(actual));
+      const result = denial ? { code: 'denied', told: denial } : await finish(await act(actual));
+      await fire('PostToolBatch');
+      return result;
     };
     const file = (path) => ({ file_path: this.tree.path(path) });
     return {
@@ -116,7 +118,7 @@ export class StandIn extends Agent {
       sh: (command) => use('Bash', { command }, (input) => this.shell(input.command)),
       stop: () => fire('SubagentStop'),
       /** The sub-agent's label is its `id`. */
-      spawn: async (id, prompt = '', agent_type = 'worker') => {
+      spawn: async (id, prompt = '', agent_type = 'worker', inForeground = false) => {
         const call = await announce('Agent', { prompt });
         const folder = join(this.tree.env.HOME, 'run', 'subagents');
         mkdirSync(folder, { recursive: true });
@@ -125,6 +127,7 @@ export class StandIn extends Agent {
         const message = { role: 'user', content: [{ type: 'text', text: '[Request interrupted by user]' }] };
         const interrupt = () =>
           writeFileSync(join(folder, `agent-${id}.jsonl`), `{}\n${JSON.stringify({ message })}\n`);
+        if (!inForeground) await call.finish({ code: 0, agentId: id });
         return { ...this.model({ agent_id: id, agent_type }), call, interrupt };
       },
     };
