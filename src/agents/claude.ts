@@ -193,5 +193,5 @@ export const claude: Adapter = {
   folder: '.claude',
   userFolder: (env, home) => env.CLAUDE_CONFIG_DIR || join(home, '.claude'),
   hooks,
-  trust: 'Claude Code runs no hook until you have trusted the folder.',
+  trust: "Claude Code runs a project's hooks only if it is started at the root, and you have trusted that.",
 };

@@ -18,6 +18,7 @@ import { HandleTable } from '../overlay/handle.js';
 import { NodeTable } from '../overlay/node-table.js';
 import { Underneath } from '../overlay/underneath.js';
 import { MAX_CONFIG_BYTES, type Settings } from '../policy/settings.js';
+import { COMPILED } from '../policy/tool-files.js';
 import { denyWrite, isDeclaredOutput, type World } from '../policy/write-rights.js';
 import { Files } from '../saves/files.js';
 import { PathTable } from '../saves/path-table.js';
@@ -31,6 +32,8 @@ import { Registry } from '../sessions/registry.js';
 import type { Session } from '../sessions/session.js';
 import type { Packer } from '../store/packing.js';
 import { VersionStore } from '../store/store.js';
+import { tellIfEmptied } from '../toolchains/emptied-dependencies.js';
+import { InstallTurns } from '../toolchains/install-turns.js';
 import type { HelperJobs } from './helper-jobs.js';
 import type { LedgerJobs } from './ledger-jobs.js';
 import { LedgerKeeper } from './ledger-keeper.js';
@@ -86,6 +89,7 @@ export class Fence implements Overlay {
   readonly saves: Saves;
   readonly repositories: GitGuard;
   readonly views: OwnViews;
+  readonly installs: InstallTurns;
   readonly gate: Gate;
   readonly underneath: Underneath;
   /** Why the config in force is not the one in the file, if so. */
@@ -178,6 +182,7 @@ export class Fence implements Overlay {
       overlay: this,
     });
     this.views = this.repositories.views;
+    this.installs = new InstallTurns({ settings, clock, recorder, processes, tree, sessions });
     recorder.onRefusal = (actor, op) => {
       this.repositories.refused(actor, op);
       callers.hosts.refused(actor);
@@ -186,7 +191,11 @@ export class Fence implements Overlay {
       reapSessions,
       reapSubAgents: () => callers.hosts.reap(),
       holdsWork: (path) => work.has(path),
+      modeOf: (path) => tree.stat(path)?.mode,
+      canBeMadeAgain: (path) =>
+        files.find(path).isSessionsOwn || COMPILED.test(tree.read(path, 8)?.toString('latin1') ?? ''),
       hasChanged: (path) => this.pathChanged(path),
+      hasApplied: (actor, mutation) => tellIfEmptied(this, actor, mutation),
     });
     this.saves = new Saves(
       {

@@ -13,7 +13,7 @@ import type { Handlers } from './control.js';
 import type { Fence } from './fence.js';
 
 const MAX_LISTED = 1000;
-const OUTSIDE_COMMITS_SECONDS = 1.5;
+const COMPARING_SECONDS = 1.5;
 
 /** The session's unfinished paths that git could commit. */
 function unfinishedOf({ knowledge, repositories, gate }: Fence, name: string): string[] {
@@ -65,11 +65,18 @@ export function describeSession(fence: Fence, session: Session): SessionInfo {
 export function inquiries(fence: Fence): Handlers<'status' | 'why' | 'who' | 'check' | 'unfinished'> {
   const { sessions, work, files, gate, repositories, recorder, settings, saves, clock, knowledge } = fence;
 
-  /** Commits in a git directory outside the mount go unseen. */
-  async function noticeOutsideCommits(): Promise<void> {
-    if (!repositories.main?.repository.isExternal) return;
-    const paths = knowledge.workers().flatMap((name) => [...knowledge.workOf(name)]);
-    await atMost(clock, OUTSIDE_COMMITS_SECONDS, repositories.checkCommitted(paths));
+  let comparedAt = 0;
+
+  /** A file may have been changed back to what HEAD has. Commits in a git directory outside the mount go unseen. */
+  async function noticeFinishedWork(): Promise<void> {
+    const isExternal = repositories.main?.repository.isExternal;
+    const since = comparedAt;
+    comparedAt = clock.now();
+    const mayBeFinished = (path: string): boolean =>
+      isExternal || files.find(path).work.some(({ time, created, last }) => time >= since && !(created && last));
+    const paths = new Set(knowledge.workers().flatMap((name) => [...knowledge.workOf(name)]));
+    const asked = [...paths].filter((path) => mayBeFinished(path) && repositories.couldCommit(path));
+    if (asked.length > 0) await atMost(clock, COMPARING_SECONDS, repositories.checkCommitted(asked));
   }
 
   function holdersOf(path: string): Omit<Holders, 'free'> {
@@ -87,7 +94,7 @@ export function inquiries(fence: Fence): Handlers<'status' | 'why' | 'who' | 'ch
       unfinished: files.find(path).work.map(({ session, time }) => ({ session, time: time + clock.skew() })),
       saving: save?.holdsPath ? save.session : undefined,
       lastWriter: files.find(path).lastAuthor,
-      shared: settings.shared.matches(path),
+      shared: settings.isShared(path),
     };
   }
 
@@ -101,7 +108,7 @@ export function inquiries(fence: Fence): Handlers<'status' | 'why' | 'who' | 'ch
 
   return {
     async status({ session: caller }) {
-      await noticeOutsideCommits();
+      await noticeFinishedWork();
       const { root, state } = fence.foundations;
       const listed = new Set([...sessions.live.values(), ...sessions.owners, ...work.sessions()]);
       const infos = [...listed].map((session) => describeSession(fence, session));
@@ -118,10 +125,12 @@ export function inquiries(fence: Fence): Handlers<'status' | 'why' | 'who' | 'ch
           .workers()
           .flatMap((name) => (fence.liveSession(name) ? [] : [{ name, ...describeWork(unfinishedOf(fence, name)) }]))
           .filter(({ unfinishedCount }) => unfinishedCount > 0),
-        waiters: [...saves.context.queue.waiters(), ...repositories.waiters()].map((waiter) => ({
-          ...waiter,
-          since: waiter.since + clock.skew(),
-        })),
+        waiters: [...saves.context.queue.waiters(), ...repositories.waiters(), ...fence.installs.waiters()].map(
+          (waiter) => ({
+            ...waiter,
+            since: waiter.since + clock.skew(),
+          }),
+        ),
         problems: fence.problems(),
       };
     },
@@ -130,7 +139,7 @@ export function inquiries(fence: Fence): Handlers<'status' | 'why' | 'who' | 'ch
       unseen ? recorder.notices.unseen(session) : recorder.notices.recent(session, path),
 
     async who(_, { path }) {
-      await noticeOutsideCommits();
+      await noticeFinishedWork();
       const zone = await patiently(() => gate.zoneOf(path, false));
       return { ...holdersOf(path), free: zone === 'free' };
     },

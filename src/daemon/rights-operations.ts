@@ -2,17 +2,36 @@ import { Exit, UserError, usageError } from '../common/errors.js';
 import { isWithin } from '../common/paths.js';
 import { shellWord } from '../common/text.js';
 import { patiently } from '../common/wait.js';
-import { CONFIG_FILE } from '../control/protocol.js';
+import { type Claim, CONFIG_FILE } from '../control/protocol.js';
 import { isFile, isFolder } from '../linux/stat.js';
 import { isOwn } from '../policy/commit-rights.js';
 import { PatternSet } from '../policy/patterns.js';
 import { holds, isDeclaredFor, mayWriteAtAll } from '../policy/write-rights.js';
+import {
+  type Amendments,
+  amendedSet,
+  fixedPart,
+  isGranted,
+  withGrants,
+  without,
+  withRevoked,
+} from '../sessions/grants.js';
 import type { Session } from '../sessions/session.js';
 import type { Handlers } from './control.js';
 import type { Fence } from './fence.js';
 import { describeSession } from './inquiries.js';
 
 const MAX_LABEL_LENGTH = 200;
+const GRANTED = 'granted';
+
+function amendmentsOf({ amendments, write, readOnly }: Session): Amendments {
+  return amendments ?? { declared: write?.patterns ?? [], wasReadOnly: readOnly, changes: [] };
+}
+
+function amend(session: Session, amendments: Amendments): void {
+  const readOnly = amendments.wasReadOnly && !amendments.changes.some(({ grants }) => grants);
+  Object.assign(session, { write: amendedSet(amendments), readOnly, amendments });
+}
 
 /** Claiming, releasing, overwriting, granting and revoking. */
 export function rightsOperations(
@@ -47,7 +66,7 @@ export function rightsOperations(
       const claims = other.claimed.matches(path) || other.claims.some((claim) => wanted.matches(claim.path));
       const declares =
         !isDeclared &&
-        !settings.shared.matches(path) &&
+        !settings.isShared(path) &&
         (holds(other, path) || (isWide && other.write?.reachesInto(fixedPart(path))));
       const note = other.claims.find((claim) => isWithin(path, claim.path) || wanted.matches(claim.path))?.note;
       if (claims || declares) {
@@ -144,15 +163,8 @@ export function rightsOperations(
       if (patterns.some((pattern) => pattern.startsWith('!')))
         throw usageError('a grant cannot exclude: use `writefence revoke`');
       // A write set would narrow a session that has none.
-      if (!session.write) addClaims(session, patterns, 'granted');
-      else {
-        const kept = session.write.patterns.filter((old) => !patterns.includes(old.replace(/^!/, '')));
-        const widened = new PatternSet([...(session.write.onlyExcludes ? ['.'] : []), ...kept, ...patterns]);
-        const excluded = patterns.find((pattern) => widened.excludes(pattern));
-        if (excluded)
-          throw usageError(`the write set of ${name} excludes a folder above ${excluded}. Grant that folder first`);
-        [session.write, session.readOnly] = [widened, false];
-      }
+      if (session.write) amend(session, withGrants(amendmentsOf(session), patterns, name));
+      else addClaims(session, patterns, GRANTED);
       sessions.update(session);
       return describeSession(fence, session);
     },
@@ -161,13 +173,19 @@ export function rightsOperations(
       const session = liveSession(name);
       if (!caller.traits.isUser && !session.lineage.includes(caller))
         throw new UserError('only a guest may revoke for another session');
-      const revoked = new PatternSet(patterns);
-      const claims = session.claims.filter(({ path }) => !revoked.matches(path));
+      const before = amendmentsOf(session);
+      const isGrant = ({ path, note }: Claim): boolean => note === GRANTED && patterns.includes(path);
+      const taken = patterns.filter(
+        (pattern) =>
+          !isGranted(before, pattern) && !session.claims.some((claim) => isGrant(claim) && claim.path === pattern),
+      );
+      const revoked = new PatternSet(taken);
+      const claims = session.claims.filter((claim) => !isGrant(claim) && !revoked.matches(claim.path));
       if (!session.write && claims.length === session.claims.length)
         throw usageError(`${name} has no write set to revoke from`);
       session.setClaims(claims);
-      session.write &&= without(session.write, patterns);
-      session.mayClaim = without(session.mayClaim, patterns);
+      if (session.write) amend(session, withRevoked(before, patterns));
+      session.mayClaim = without(session.mayClaim, taken);
       sessions.rightsShrank(session);
       sessions.update(session);
       return describeSession(fence, session);
@@ -180,18 +198,4 @@ export function rightsOperations(
       return describeSession(fence, session);
     },
   };
-}
-
-/** The folders before a pattern's first wildcard. */
-function fixedPart(pattern: string): string {
-  return pattern.replace(/(?:^|\/)[^/]*[*?{].*$|^\.$/s, '');
-}
-
-/** Drops the patterns, and excludes what the others would still cover. */
-function without(set: PatternSet, patterns: readonly string[]): PatternSet {
-  const kept = set.patterns.filter((pattern) => !patterns.includes(pattern));
-  if (!set.onlyExcludes && kept.every((pattern) => pattern.startsWith('!'))) return new PatternSet([]);
-  const rest = new PatternSet(kept);
-  const stillCovered = patterns.filter((pattern) => rest.reachesInto(fixedPart(pattern)));
-  return new PatternSet([...kept, ...stillCovered.map((pattern) => `!${pattern}`)]);
 }

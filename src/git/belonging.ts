@@ -66,5 +66,5 @@ export function mayCommitPath(
 export function goesWhole({ settings, files, clock }: GitContext, path: string, others: readonly string[]): boolean {
   const isLeftAlone = ({ session, time }: Mark): boolean =>
     !others.includes(session) || clock.now() - time >= settings.limits.abandonedSeconds;
-  return settings.shared.matches(path) || files.find(path).work.every(isLeftAlone);
+  return settings.isShared(path) || files.find(path).work.every(isLeftAlone);
 }

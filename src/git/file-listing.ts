@@ -16,6 +16,7 @@ export class FileListing {
   private loading: Promise<void> | undefined;
   private excludesFile: string | undefined;
   private readonly rules = new Map<string, Ignore | undefined>();
+  private readonly ruleTexts = new Map<string, string[]>();
   private readonly ignoredFolders = new Map<string, boolean>();
 
   constructor(
@@ -74,6 +75,20 @@ export class FileListing {
     return this.matches(this.repository.repositoryPath(path), folder);
   }
 
+  /** Whether a rule names something below the folder, or a kind of file wherever it is. */
+  couldHoldIgnored(path: string): boolean {
+    const folder = this.repository.repositoryPath(path);
+    for (let above = parentPath(folder); ; above = parentPath(above)) {
+      const prefix = `${pathBelow(above, folder)}/`;
+      const rules = this.rulesOf(above) && this.ruleTexts.get(above);
+      if (
+        rules?.some((rule) => /^(?:\*\*\/)?\*\.[^/]+$/.test(rule) || rule.replace(/^\/|^\*\*\//, '').startsWith(prefix))
+      )
+        return true;
+      if (above === '') return false;
+    }
+  }
+
   private matches(path: string, folder: boolean): boolean {
     if (path === '') return false;
     const known = folder ? this.ignoredFolders.get(path) : undefined;
@@ -110,6 +125,7 @@ export class FileListing {
     const rules = texts.length === 0 ? undefined : ignore({ ignorecase: false, allowRelativePaths: true });
     for (const text of texts) rules?.add(text);
     this.rules.set(folder, rules);
+    if (rules) this.ruleTexts.set(folder, texts.join('\n').split(/\s*\n/));
     return rules;
   }
 }

@@ -229,6 +229,10 @@ export class GitGuard implements RepositoryGuard {
     return this.repositories.at(parentPath(path))?.listing.matchesIgnoreRules(path, folder) ?? false;
   }
 
+  couldHoldIgnored(folder: string): boolean {
+    return this.repositories.at(parentPath(folder))?.listing.couldHoldIgnored(folder) ?? false;
+  }
+
   isTracked(path: string): boolean {
     const listing = this.repositories.at(parentPath(path))?.listing;
     const loading = listing?.refresh();

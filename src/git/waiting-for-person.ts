@@ -13,8 +13,8 @@ import { isGitProgram } from './command-line.js';
 const EDITED = /^\/.*\/(?:[A-Z_]+MSG|git-rebase-todo|EDIT_DESCRIPTION|[^/]+\.(?:diff|patch))$/s;
 const READS_OR_WRITES_A_PIPE = /pipe_(?:read|write|wait)|wait_woken|tty_read|unix_stream/;
 
-/** Whether the git command is stopped, has an editor open, or asks for input. A slow hook does none of that. */
-export async function waitsForPerson(pid: number): Promise<boolean> {
+/** Whether the command is stopped, has an editor open, or asks for input. A slow hook does none of that. */
+export async function waitsForPerson(pid: number, program: 'git' | 'other' = 'git'): Promise<boolean> {
   const children = new Map<number, number[]>();
   for (const each of allProcesses()) children.set(parentOf(each), [...(children.get(parentOf(each)) ?? []), each]);
   const isGit = (each: number): boolean => isGitProgram(processName(each) ?? '');
@@ -39,5 +39,5 @@ export async function waitsForPerson(pid: number): Promise<boolean> {
     }
     return false;
   }
-  return waits(pid, true);
+  return waits(pid, program === 'git');
 }

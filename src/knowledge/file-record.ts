@@ -53,6 +53,8 @@ export class FileRecord {
   untold: readonly Untold[] = NONE;
   /** Whether a save has been merged or refused here. */
   collided = false;
+  /** Whether a named session has made the file or link that is there. */
+  isSessionsOwn = false;
 
   get versions(): Version[] {
     return [...this.earlier, this.current];
@@ -73,7 +75,9 @@ export class FileRecord {
   }
 
   get isEmpty(): boolean {
-    return !this.current.content && this.views.length + this.work.length + this.untold.length === 0;
+    return (
+      !this.current.content && !this.isSessionsOwn && this.views.length + this.work.length + this.untold.length === 0
+    );
   }
 
   viewOf(member: number): View {

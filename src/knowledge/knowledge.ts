@@ -1,7 +1,7 @@
 import { type Content, hasSameBytes } from '../common/content.js';
 import { childPath } from '../common/paths.js';
 import { type Changed, type Fact, pathsOf, UNDERNEATH } from './facts.js';
-import { FileRecord, NONE } from './file-record.js';
+import { ABSENT, FileRecord, NONE } from './file-record.js';
 import { type Member, Members, type StoredMembers } from './members.js';
 import { dropViewsAtDeletion, movePast } from './moves.js';
 import { type Part, Records } from './records.js';
@@ -123,6 +123,7 @@ export class Knowledge {
       case 'changed':
         return this.changed(fact);
       case 'touched':
+        if (!fact.before || !fact.after) this.noteMaker(fact.path, fact.session, fact.after);
         return noteWork(records, fact.path, fact);
       case 'moved':
         return fact.members.map((name) => this.movedWithFolder(name, fact));
@@ -201,7 +202,7 @@ export class Knowledge {
 
   private changed({ path, session, time, after, stamp, work, from, lesson }: Changed): void {
     const { records } = this;
-    const before = records.find(path)?.current.content;
+    const { current: { content: before } = ABSENT, isSessionsOwn = false } = records.find(path) ?? {};
     if (from !== undefined) this.leave(from, path, { session, time, isWork: work !== undefined });
     const record = records.ensure(path);
     const tick = record.current.tick + 1;
@@ -210,6 +211,8 @@ export class Knowledge {
     if (!after) dropViewsAtDeletion(record, session, this.members.find(session)?.id);
     const authors = [session];
     record.add(after, authors, work === 'guarded' ? authors : NONE);
+    record.isSessionsOwn = isSessionsOwn;
+    if (!before || !after) this.noteMaker(path, session, after);
     record.collided ||= lesson?.merged === true;
     [record.stamp, record.mount] = [stamp ?? 0, this.mount];
     if (work) noteWork(records, path, { session, time, before, after });
@@ -221,6 +224,7 @@ export class Knowledge {
     const { session, time } = by;
     const before = records.find(from)?.current.content ?? UNKNOWN;
     const takesOver = movePast(records, from, to, { name: session, id: this.members.find(session)?.id ?? 0 });
+    this.noteMaker(from, session, undefined);
     carryWork(records, from, to, session);
     if (by.isWork) noteWork(records, from, { session, time, before });
     return takesOver;
@@ -236,7 +240,13 @@ export class Knowledge {
       const record = Object.assign(records.ensure(to), { stamp, mount });
       record.add(after, [session], isWork ? [session] : NONE);
     }
+    if (after) this.noteMaker(to, session, after);
     if (isWork && (after || !current?.tick)) noteWork(records, to, { session, time, after: after ?? UNKNOWN });
+  }
+
+  /** The path gets an entry that it lacked, or loses it. */
+  private noteMaker(path: string, session: string, after: Content | undefined): void {
+    this.records.ensure(path).isSessionsOwn = after !== undefined && this.members.find(session)?.isResumable === true;
   }
 
   private refused(fact: FactThat<'refused'>): void {

@@ -9,7 +9,7 @@ type PackedVersion = [tick: number, content: [number, number, number] | 0, ...hi
 type History = [authors: readonly string[], holders: readonly string[], movedTo: string];
 /** The id alone stands for a reader of the first version. */
 type PackedView = number | Partial<View>;
-type Rarities = [work: readonly Mark[], untold: readonly Untold[], collided: boolean];
+type Rarities = [work: readonly Mark[], untold: readonly Untold[], collided: boolean, isSessionsOwn: boolean];
 type Packed = [name: string, stamp: number, mount: number, PackedVersion[], PackedView[], ...Partial<Rarities>];
 
 const FIRST_READER: View = { ...BLANK_VIEW, shown: [1], read: 1, logged: 1 };
@@ -38,9 +38,9 @@ function unpackView(packed: PackedView): View {
 }
 
 export function pack(name: string, record: FileRecord): string {
-  const { stamp, mount, versions, views, work, untold, collided } = record;
+  const { stamp, mount, versions, views, work, untold, collided, isSessionsOwn } = record;
   const packed: Packed = [name, stamp, mount, versions.map(packVersion), views.map(packView)];
-  if (work.length + untold.length > 0 || collided) packed.push(work, untold, collided);
+  if (work.length + untold.length > 0 || collided || isSessionsOwn) packed.push(work, untold, collided, isSessionsOwn);
   return JSON.stringify(packed);
 }
 
@@ -48,12 +48,13 @@ export function pack(name: string, record: FileRecord): string {
 export function* unpack(lines: string): Generator<[name: string, record: FileRecord]> {
   const lists = new Map<string, readonly View[]>();
   for (const packed of JSON.parse(`[${lines.replaceAll('\n', ',')}]`) as Packed[]) {
-    const [name, stamp, mount, versions, views, work = NONE, untold = NONE, collided = false] = packed;
+    const [name, stamp, mount, versions, views, work = NONE, untold = NONE, collided = false, isSessionsOwn = false] =
+      packed;
     const key = JSON.stringify(views);
     if (!lists.has(key)) lists.set(key, views.map(unpackView));
     const current = unpackVersion(versions.pop() as PackedVersion);
     const earlier = versions.length > 0 ? versions.map(unpackVersion) : NONE;
-    const fields = { current, earlier, stamp, mount, views: lists.get(key), work, untold, collided };
+    const fields = { current, earlier, stamp, mount, views: lists.get(key), work, untold, collided, isSessionsOwn };
     yield [name, Object.assign(new FileRecord(), fields)];
   }
 }

@@ -72,6 +72,11 @@ export class BackingTree implements TreeAccess {
     return entries.map((entry) => pathBelow(path, childPath(entry.folder.path ?? '', entry.name)));
   }
 
+  isEmpty(path: string): boolean {
+    const folder = this.nodes.lookUp(path);
+    return folder instanceof Folder && walk(this.nodes, folder, () => false).next().done === true;
+  }
+
   place(path: string): Place {
     const file = this.nodes.lookUp(path);
     return { folder: this.nodes.fdOf(this.parentOf(path)), name: baseName(path), path, file, versioned: true };

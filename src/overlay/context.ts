@@ -5,6 +5,7 @@ import type { Notifier } from '../fuse/notifier.js';
 import type { Recorder } from '../ledger/recorder.js';
 import { Errno, SystemError } from '../linux/libc.js';
 import type { Saves } from '../saves/saves.js';
+import type { Actor } from '../sessions/actor.js';
 import type { Callers } from '../sessions/callers.js';
 import type { Gate } from './gate.js';
 import type { HandleTable } from './handle.js';
@@ -24,6 +25,7 @@ export interface Overlay {
   readonly saves: Saves;
   readonly recorder: Recorder;
   readonly repositories: RepositoryGuard;
+  readonly installs: { opening(actor: Actor, path: string): void };
   readonly views: Views;
   readonly clock: Clock;
 }

@@ -11,10 +11,12 @@ import {
   freeKindOf,
   isEnvFile,
   isInGitFolder,
+  isLinkProbe,
   isPlaceholder,
   nestedGitFolderOf,
   scratchOrigins,
 } from '../policy/names.js';
+import { isByproduct, isNobodys, type Outsider } from '../policy/tool-files.js';
 import {
   type Denial,
   denyWrite,
@@ -31,7 +33,10 @@ interface Surroundings {
   reapSessions(): void;
   reapSubAgents(): Promise<void>;
   holdsWork(path: string): boolean;
+  modeOf(path: string): number | undefined;
+  canBeMadeAgain(path: string): boolean;
   hasChanged(path: string): void;
+  hasApplied(actor: Actor, mutation: Mutation): void;
 }
 
 const REAPED = new Memo<{ value: unknown }>();
@@ -128,12 +133,17 @@ export class Gate {
       if (kind === 'create' && zone === 'guarded' && mutation.op === 'write') this.noteIfScratch(actor, effect);
       this.fence.hasChanged(path);
     }
+    this.fence.hasApplied(actor, mutation);
     return this.repositories.applied(actor, mutation);
   }
 
-  /** Why the session may not write the path, allowances aside. Throws `Wait`. */
+  /** Why the session may not write the path, scratch files aside. Throws `Wait`. */
   denial(session: Session, path: string): Denial | undefined {
-    return this.zoneOf(path, false) === 'free' ? undefined : denyWrite(session, path, this.world);
+    const denial = this.zoneOf(path, false) === 'free' ? undefined : denyWrite(session, path, this.world);
+    const mode = denial && this.fence.modeOf(path);
+    return denial && this.isByproduct(session, { path, kind: mode ? 'change' : 'create', mode: mode ?? 0 })
+      ? undefined
+      : denial;
   }
 
   /** Whether the path is a scratch file or a placeholder, and so nobody's work. */
@@ -187,6 +197,8 @@ export class Gate {
 
   private concernsPlaceholder({ path, kind, mode }: Effect, { op }: Mutation): boolean {
     const folder = isFolder(mode);
+    if (isLinkProbe(path) && op !== 'rename')
+      return kind === 'create' || op === 'rmdir' || (this.placeholders.has(path) && op !== 'write' && op !== 'append');
     if (op === 'rmdir') return isPlaceholder(path, true, mode);
     if (op === 'unlink') return this.placeholders.has(path);
     const makes = kind === 'create' && (op === 'mkdir' || op === 'write' || op === 'mknod');
@@ -194,27 +206,44 @@ export class Gate {
   }
 
   private deny(actor: Actor, effect: Effect, { op }: Mutation): Denial | undefined {
-    const { session, program } = actor;
-    const { path, kind, mode } = effect;
+    const { session } = actor;
+    const { path, mode } = effect;
     const denial = denyWrite(session, path, this.world);
     if (!denial) return undefined;
     // Ownership does not bind a guest's git. Unfinished work does, and that has been checked.
     if (actor.runsGit && session.traits.isUser && denial.other) return undefined;
     if (mayWriteAtAll(session, this.world.settings) && this.repositories.mayCheckOut(actor, effect)) return undefined;
-    if (isFolder(mode)) {
-      const madeIt = this.allowances.get(path) === session && op !== 'rename';
-      const tidiesUp = op === 'rmdir' && actor.runsGit;
-      if (!madeIt && !((op === 'mkdir' || tidiesUp) && leadsToWritable(session, path, this.world))) return denial;
-      effect.allowance = 'parent';
-    } else {
-      const madeIt = this.allowances.get(path) === session;
-      if (
-        !madeIt &&
-        !(kind === 'create' && session.live && mayUseAsScratch(session, path, { program, mode }, this.world))
-      )
-        return denial;
-      effect.allowance = 'scratch';
-    }
-    return undefined;
+    const allowance = isFolder(mode) ? this.allowFolder(actor, path, op) : this.allowFile(actor, effect);
+    if (allowance) effect.allowance = allowance;
+    return allowance || this.isByproduct(session, effect) ? undefined : denial;
+  }
+
+  private allowFolder({ session, runsGit }: Actor, path: string, op: Mutation['op']): 'parent' | undefined {
+    const madeIt = this.allowances.get(path) === session && op !== 'rename';
+    const mayLead = op === 'mkdir' || (op === 'rmdir' && runsGit);
+    if (madeIt || (mayLead && leadsToWritable(session, path, this.world))) return 'parent';
+    // git does not see an empty folder, and what is put into it is judged by itself.
+    const isForIgnored =
+      op === 'mkdir' && this.repositories.couldHoldIgnored(path) && isNobodys(session, path, this.world);
+    return isForIgnored ? 'parent' : undefined;
+  }
+
+  private allowFile({ session, program }: Actor, { path, kind, mode }: Effect): 'scratch' | undefined {
+    const begins = (): boolean =>
+      kind === 'create' && session.live && mayUseAsScratch(session, path, { program, mode }, this.world);
+    return this.allowances.get(path) === session || begins() ? 'scratch' : undefined;
+  }
+
+  private isByproduct(session: Session, { path, kind, mode }: Effect): boolean {
+    const { repositories, fence } = this;
+    const entry: Outsider = {
+      path,
+      isFolder: isFolder(mode),
+      isNew: kind === 'create',
+      isIgnored: () => repositories.isIgnored(path, isFolder(mode)),
+      isTracked: () => repositories.isTracked(path),
+      canBeMadeAgain: () => fence.canBeMadeAgain(path),
+    };
+    return isByproduct(session, entry, this.world);
   }
 }

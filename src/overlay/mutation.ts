@@ -58,8 +58,10 @@ export interface RepositoryGuard {
   /** Something at this path has changed that may bear on what is a repository, or on what is ignored. */
   layoutChanged(path: string): void;
   isIgnored(path: string, folder: boolean): boolean;
+  /** Whether some ignore rule is about files that the folder could hold. */
+  couldHoldIgnored(folder: string): boolean;
   /** Whether git ignores the file, going by the tracked files as last read. It never waits. */
   ignoresFile(path: string): boolean;
-  /** Only for paths that could be free. For a folder, whether a tracked file is below it. Throws `Wait`. */
+  /** For a folder, whether a tracked file is below it. Throws `Wait`. */
   isTracked(path: string): boolean;
 }

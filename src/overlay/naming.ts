@@ -6,7 +6,7 @@ import type { Operation } from '../ledger/record.js';
 import * as sys from '../linux/files.js';
 import { Errno, SystemError } from '../linux/libc.js';
 import { S_IFDIR, S_IFLNK, type Stat, statAt, statOf } from '../linux/stat.js';
-import { nestedGitFolderOf } from '../policy/names.js';
+import { isLinkProbe, nestedGitFolderOf } from '../policy/names.js';
 import { renameFolder } from '../saves/folder-moves.js';
 import type { Rename } from '../saves/renamed-save.js';
 import { folderIn, type Place } from '../saves/tree-file.js';
@@ -212,6 +212,8 @@ export function namingHandlers(overlay: Overlay): Naming {
       const [node, folder] = [nodes.node(source), folderFor(overlay, call, name)];
       const { parent, path, mode } = node;
       if (!parent || path === undefined) throw new SystemError(Errno.ENOENT);
+      // pnpm would take the mount for another disk, and move its store there. Told that links fail, it keeps the one that it has.
+      if (isLinkProbe(path) && !nodes.look(nodes.root, '.pnpm-store')) throw new SystemError(Errno.EPERM);
       const actor = callers.identify(call.tid, pathIn(folder, name));
       noteOtherNames(overlay, node);
       const arrives: Effect = { path: pathIn(folder, name), kind: 'create', mode };

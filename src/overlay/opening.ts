@@ -40,6 +40,7 @@ export function openingHandlers(overlay: Overlay): Opening {
     const { path } = node;
     if (path === undefined || actor.process.isDaemons) return undefined;
     if (isInGitFolder(path)) return void repositories.opening(actor, path, call);
+    overlay.installs.opening(actor, path);
     const informs = repositories.informs(actor);
     saves.reads.awaitReadable(actor, path, node, informs, call);
     return { path, informs };
@@ -63,6 +64,7 @@ export function openingHandlers(overlay: Overlay): Opening {
 
   function openToWrite(call: Call, node: Node, flags: number, mayWait: boolean): Opened | Promise<Opened> {
     const actor = callers.identify(call.tid, node.path);
+    if (mayWait && node.path !== undefined) overlay.installs.opening(actor, node.path);
     const mutation = admitChange(overlay, actor, operationOf(flags), node, call);
     const guarded = mutation?.effects[0]?.zone === 'guarded';
     const handle = handles.add(

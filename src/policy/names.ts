@@ -1,55 +1,12 @@
 import { baseName, childPath, parentPath } from '../common/paths.js';
-import { isCopier, isRuntime, isShell } from './programs.js';
+import { type Maker, ofAllTools } from './tools.js';
 
 // What a path's name alone says about it.
-
-/** Who makes a file. Python's scripts and Perl's go by their own names, so the mode that `mkstemp` gives stands for them. */
-export interface Maker {
-  readonly program: string;
-  readonly mode: number;
-}
 
 /** Stands for one that is not known, and has only the names that any program may use. */
 export const ANY_MAKER: Maker = { program: '', mode: 0 };
 
-interface ScratchName {
-  /** Its group, if any, is the name of the file that it is for. */
-  readonly name: RegExp;
-  /** Set where a real file could have the name. */
-  readonly isMadeBy?: (maker: Maker) => boolean;
-}
-
-const programs =
-  (names: RegExp) =>
-  ({ program }: Maker): boolean =>
-    names.test(program);
-const usesMkstemp = ({ program, mode }: Maker): boolean =>
-  (mode & 0o777) === 0o600 && !isShell(program) && !isCopier(program) && !/^(?:touch|tee|dd)$/.test(program);
-
-const SCRATCH_NAMES: readonly ScratchName[] = [
-  { name: /^(.+)\.tmp\.\d+\.[0-9a-f]+$/s }, // Claude Code
-  { name: /^(.+)\.[0-9a-f]{8}(?:-[0-9a-f]{4}){3}-[0-9a-f]{12}\.tmp$/s }, // Gemini CLI
-  { name: /^(.+)(?:~|\.orig|\.rej|\.tmp(?:[.-]\d+)*)$/s },
-  { name: /^\.(.+)\.(?:sw[m-p]|swp?x)$/s }, // vim
-  { name: /^(.+)\.[or][A-Za-z0-9]{6}$/s, isMadeBy: programs(/^g?patch$/) },
-  { name: /^\.(.+)\.[A-Za-z0-9]{6}$/s, isMadeBy: programs(/^rsync$/) },
-  // Python's and write-file-atomic's, but for a date. npm puts its command into its name.
-  {
-    name: /^(.+)\.(?!(?:19|20)\d\d[01]\d[0-3]\d(?:\d{4}|\d{6})?$)\d{6,}$/s,
-    isMadeBy: ({ program }) => isRuntime(program) || /^(?:p?npm|npx|yarn)\b/.test(program),
-  },
-  { name: /^(.+)\.lock$/s, isMadeBy: programs(/^git$/) },
-  { name: /^sed[A-Za-z0-9]{6}$/, isMadeBy: programs(/^g?sed$/) },
-  { name: /^Cu[A-Za-z0-9]{6}$/, isMadeBy: programs(/^(?:ln|cp|install)$/) },
-  { name: /^/, isMadeBy: programs(/^mktemp$/) },
-  // `perl -i`, and Python's `tempfile`, which may be given a suffix or a prefix.
-  { name: /^XX[A-Za-z0-9]{6}$|^\.?tmp[a-z0-9_]{8}(?:\.\w+)?$|[a-z0-9_]{8}\.tmp$/, isMadeBy: usesMkstemp },
-  // vim's probe counts up while the name is taken.
-  { name: /^(?:4913|5036|5159)$/, isMadeBy: programs(/^(?:[gnr]?vi(?:m|ew|mdiff)?(?:\..+)?|ex|editor)$/) },
-  // Linux cuts `x86_64-linux-gnu-ar` to 15 letters.
-  { name: /^st(?!ripped)[A-Za-z0-9]{6}$/, isMadeBy: programs(/^(?:ar|ranlib|strip|objcopy)$|-linux-g/) },
-  { name: /^zi[A-Za-z0-9]{6}$/, isMadeBy: programs(/^zip$/) },
-];
+const SCRATCH_NAMES = ofAllTools('scratch').flat();
 
 /** For a scratch name, the files that it may be derived from; none if it may be for any. Else `undefined`. */
 export function scratchOrigins(path: string, maker: Maker): string[] | undefined {
@@ -71,6 +28,16 @@ export function databaseOf(path: string): string | undefined {
   return /^(.+)-(?:journal|wal|shm)$/s.exec(path)?.[1];
 }
 
+/** The file that a lock, a backup or a next version goes with. */
+export function companionOf(path: string): string | undefined {
+  return /^(.*[^/])\.(?:lock|bak|new)$/s.exec(path)?.[1];
+}
+
+/** pnpm finds out with such files and folders where it can make hard links, and keeps its store there. */
+export function isLinkProbe(path: string): boolean {
+  return /(?:^|\/)_tmp_\d+_[0-9a-f]{8,}$/.test(path) && !defaultFreedom(path);
+}
+
 const PLACEHOLDER_FOLDER = /^\.(?:agents|aws|codex|gemini|idea|vscode|claude(?:\/[^/]+)?)$/;
 const PLACEHOLDER_FILE = /^\.(?:[^/]+|claude\/[^/]+|git\/config\.lock)$/;
 // In a git directory, only where an empty folder or file means nothing to git.
@@ -88,17 +55,24 @@ export function isPlaceholder(path: string, folder: boolean, mode: number): bool
 
 const anyFolder = (names: string): RegExp => new RegExp(`(?:^|/)(?:${names})(?:/|$)`);
 
-const DEPENDENCIES = 'node_modules|bower_components|\\.venv';
-const CACHES =
-  '__pycache__|\\.(?:tox|nox|pytest_cache|mypy_cache|ruff_cache|hypothesis|cache|npm|pnpm-store|turbo|parcel-cache|' +
-  'vite|eslintcache|gradle)';
-const OUTPUTS =
-  'dist|build|out|target|coverage|htmlcov|obj|_build|\\.(?:next|nuxt|svelte-kit|output|nyc_output|coverage)|' +
-  '[^/]+\\.(?:tsbuildinfo|egg-info|pyc|o|class)';
+const namesOfAll = (...keys: ('dependencies' | 'dependenciesIfIgnored' | 'caches' | 'outputs' | 'owns')[]): string =>
+  keys.flatMap(ofAllTools).join('|');
 
-const ALWAYS_FREE = anyFolder(`${DEPENDENCIES}|${CACHES}`);
-const FREE_IF_IGNORED = anyFolder(`venv|${OUTPUTS}`);
-const [IN_CACHE, IN_DEPENDENCIES] = [anyFolder(CACHES), anyFolder(`venv|${DEPENDENCIES}`)];
+const ALWAYS_FREE = anyFolder(namesOfAll('dependencies', 'caches'));
+const FREE_IF_IGNORED = anyFolder(namesOfAll('dependenciesIfIgnored', 'outputs'));
+const IN_CACHE = anyFolder(namesOfAll('caches'));
+const IN_DEPENDENCIES = anyFolder(namesOfAll('dependencies', 'dependenciesIfIgnored'));
+const TOOLS_OWN = anyFolder(namesOfAll('owns'));
+const HOLDS_TOOLS_OWN = new RegExp(
+  `(?:^|/)(?:${namesOfAll('owns')
+    .match(/\\\.\w+(?=\/)/g)
+    ?.join('|')})$`,
+);
+
+export const isToolsOwn = (path: string): boolean => TOOLS_OWN.test(path);
+
+/** Whether it is a folder such as `.husky`, of which a tool owns a part. */
+export const leadsToToolsOwn = (folder: string): boolean => HOLDS_TOOLS_OWN.test(folder);
 
 /** Whether the path is free by default, unless tracked: always, only where git ignores it, or never. */
 export function defaultFreedom(path: string): 'always' | 'if ignored' | undefined {
@@ -114,7 +88,15 @@ export function freeKindOf(path: string): 'dependency' | 'output' | undefined {
 
 /** The outermost cache or dependency folder that holds the path. */
 export function unkeptFolderOf(path: string): string | undefined {
-  const match = IN_DEPENDENCIES.exec(path) ?? IN_CACHE.exec(path);
+  return dependencyFolderOf(path) ?? folderOf(IN_CACHE, path);
+}
+
+export function dependencyFolderOf(path: string): string | undefined {
+  return folderOf(IN_DEPENDENCIES, path);
+}
+
+function folderOf(names: RegExp, path: string): string | undefined {
+  const match = names.exec(path);
   return match ? path.slice(0, match.index + match[0].length).replace(/\/$/, '') : undefined;
 }
 
@@ -128,11 +110,7 @@ export function isEnvFile(path: string): boolean {
   return /(?:^|\/)\.env(?:\.[^/]*)?$/.test(path) && !/(?:^|\/)(?:node_modules|site-packages)\//.test(path);
 }
 
-export const LOCK_FILES: ReadonlySet<string> = new Set(
-  `package-lock.json npm-shrinkwrap.json yarn.lock pnpm-lock.yaml bun.lock bun.lockb deno.lock Cargo.lock go.sum
-   go.work.sum uv.lock poetry.lock pdm.lock Pipfile.lock pixi.lock Gemfile.lock composer.lock mix.lock pubspec.lock
-   Podfile.lock Package.resolved packages.lock.json gradle.lockfile flake.lock .terraform.lock.hcl`.split(/\s+/),
-);
+const LOCK_FILES = new Set(ofAllTools('locks').join(' ').split(' '));
 
 /** A package manager's. Each install builds on all that the last one wrote there. */
 export function isLockFile(path: string): boolean {

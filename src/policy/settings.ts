@@ -1,4 +1,5 @@
 import type { Mode, SessionSpec } from '../control/protocol.js';
+import { isLockFile } from './names.js';
 import { PatternSet } from './patterns.js';
 
 export const MAX_CONFIG_BYTES = 256 * 1024;
@@ -75,6 +76,11 @@ export class Settings {
     this.free = new PatternSet(config.free);
     this.scratch = new PatternSet(config.scratch);
     this.shared = new PatternSet(config.shared);
+  }
+
+  /** Package managers' lock files need no config. */
+  isShared(path: string): boolean {
+    return this.shared.matches(path) || isLockFile(path);
   }
 
   get mode(): Mode {

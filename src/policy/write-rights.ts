@@ -1,9 +1,10 @@
 import { isWithin, parentPath } from '../common/paths.js';
 import { shellWord, someOf } from '../common/text.js';
 import { CONFIG_FILE } from '../control/protocol.js';
-import { databaseOf, freeKindOf, type Maker, scratchOrigins } from './names.js';
+import { databaseOf, freeKindOf, scratchOrigins } from './names.js';
 import { expandBraces, PatternSet } from './patterns.js';
 import type { Settings } from './settings.js';
+import type { Maker } from './tools.js';
 import type { Traits } from './traits.js';
 
 /** A session, as far as its rights go. */
@@ -51,7 +52,7 @@ function isWithinLevel(level: Subject, path: string, settings: Settings): boolea
   if (level.readOnly) return false;
   if (!level.write || level.write.matches(path)) return true;
   if (level.claimed.matches(path) && level.mayClaim.matches(path)) return true;
-  return settings.shared.matches(path) && !level.write.excludes(path);
+  return settings.isShared(path) && !level.write.excludes(path);
 }
 
 export function mayWriteAtAll(subject: Subject, settings: Settings): boolean {
@@ -112,7 +113,7 @@ function denyOwned(subject: Subject, path: string, { owners, settings }: World):
         other: owner.name,
       };
     }
-    if (!declared && owner.write?.matches(path) && !settings.shared.matches(path) && !subject.claimed.matches(path)) {
+    if (!declared && owner.write?.matches(path) && !settings.isShared(path) && !subject.claimed.matches(path)) {
       return {
         reason: `it is owned by the session ${owner.name}`,
         next: `wait for ${owner.name} to end, or share the path: writefence run --write ${shellWord(path)} -- …`,

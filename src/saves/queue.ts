@@ -69,7 +69,7 @@ export class Queue {
 
   /** Whether readers take turns at this file. */
   isContested(path: string): boolean {
-    if (this.files.find(path).collided || this.settings.shared.matches(path)) return true;
+    if (this.files.find(path).collided || this.settings.isShared(path)) return true;
     let naming = 0;
     for (const owner of this.owners) if (owner.write?.namesLiterally(path)) naming++;
     return naming > 1;

@@ -24,6 +24,12 @@ export function zoneOfRename({ unguarded }: InFlight, { actor, from, to }: Renam
   return [from.unguarded, to.unguarded].find(hasContents) ?? unguarded.zoneOfLoss(actor, from);
 }
 
+/** vim's, and that of `sed -i` or `perl -i` with a suffix. */
+function isBackup({ actor, from, to }: Rename): boolean {
+  const suffix = to.path.startsWith(from.path) ? to.path.slice(from.path.length) : '';
+  return suffix === '~' ? !actor.runsGit : /^[^/]+$/.test(suffix) && /^(?:g?sed|perl)$/.test(actor.program);
+}
+
 /** Renames of files. One that gives a file a guarded path is a save of that path. */
 export class Renamer {
   constructor(
@@ -35,7 +41,7 @@ export class Renamer {
   rename(rename: Rename, attempt: Attempt): void {
     const { actor, from, to } = rename;
     if (holdsFile(from)) clearOfSaves(this.context, actor, from.path, 'rename');
-    if (holdsFile(from) && to.path === `${from.path}~` && !actor.runsGit) this.setAside(rename, attempt);
+    if (holdsFile(from) && isBackup(rename)) this.setAside(rename, attempt);
     else if (to.versioned && isFile(from.file.mode)) this.save(rename, attempt);
     else this.moveUnguarded(rename, attempt);
   }
@@ -90,7 +96,7 @@ export class Renamer {
     return undefined;
   }
 
-  /** vim's first step: the old content goes to `f~`, and a new `f` follows. */
+  /** The old content goes to a backup such as `f~`, and a new `f` follows. */
   private setAside({ actor, from, to, apply }: Rename, attempt: Attempt): void {
     const { files, recorder } = this.context;
     const content = this.remover.admit(actor, from, true, attempt);

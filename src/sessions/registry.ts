@@ -277,6 +277,6 @@ function applySpec(session: Session, spec: SessionSpec, { config }: Settings): v
   }
   const declares = readOnly || spec.write || role?.write || mayClaim.length > 0;
   const sets = { write: declares ? new PatternSet(write) : undefined, mayClaim: new PatternSet(mayClaim) };
-  Object.assign(session, { role: spec.role, readOnly, ...sets });
+  Object.assign(session, { role: spec.role, readOnly, amendments: undefined, ...sets });
   if (spec.restores) session.traits = { ...session.traits, savesWhatItReads: true, destroysNothing: true };
 }

@@ -3,6 +3,7 @@ import type { Claim } from '../control/protocol.js';
 import { PatternSet } from '../policy/patterns.js';
 import { GUEST, type Kind, NAMED, TRAITS_OF, type Traits } from '../policy/traits.js';
 import type { Subject } from '../policy/write-rights.js';
+import type { Amendments } from './grants.js';
 import { LateConflicts } from './late-conflicts.js';
 
 /** For a session that no `run` or `attach` has started. */
@@ -31,6 +32,7 @@ export interface StoredSession extends Origin {
   starter: number;
   start: number;
   end?: number | undefined;
+  amendments?: Amendments | undefined;
   hosts?: readonly StoredHost[] | undefined;
   stagingName?: string | undefined;
 }
@@ -60,6 +62,8 @@ export class Session implements Subject {
   readonly rereads = new Set<string>();
   readOnly = false;
   write: PatternSet | undefined;
+  /** How `write` has come about, once it has been changed. */
+  amendments: Amendments | undefined;
   mayClaim = NOTHING;
   claims: readonly Claim[] = [];
   claimed = NOTHING;
@@ -105,7 +109,7 @@ export class Session implements Subject {
   stored(): StoredSession {
     const { name, stamp, role, label, readOnly, claims, pid, starter, start, end } = this;
     const sets = { write: this.write?.patterns, mayClaim: this.mayClaim.patterns };
-    const { kind, agent, subAgentId, hosts, stagingName } = this;
+    const { kind, agent, subAgentId, hosts, stagingName, amendments } = this;
     return {
       name,
       stamp,
@@ -119,14 +123,14 @@ export class Session implements Subject {
       start,
       end,
       ...sets,
-      ...{ kind, agent, subAgentId, hosts, stagingName },
+      ...{ kind, agent, subAgentId, hosts, stagingName, amendments },
     };
   }
 
   static restore(stored: StoredSession, parent: Session | undefined): Session {
     const session = new Session(stored.name, stored.pid, stored.start, stored.stamp, parent);
-    const { role, readOnly, starter, end, hosts = [], stagingName = stored.name } = stored;
-    Object.assign(session, { role, readOnly, starter, end, hosts, stagingName });
+    const { role, readOnly, starter, end, amendments, hosts = [], stagingName = stored.name } = stored;
+    Object.assign(session, { role, readOnly, starter, end, amendments, hosts, stagingName });
     session.comesFrom(stored);
     session.write = stored.write && new PatternSet(stored.write);
     session.mayClaim = new PatternSet(stored.mayClaim);
