@@ -22,7 +22,7 @@ interface Input {
     to?: string;
     message?: unknown;
   };
-  tool_response?: { agentId?: string; task_id?: string };
+  tool_response?: { agentId?: string; status?: string; task_id?: string };
   background_tasks?: unknown[];
 }
 
@@ -57,10 +57,10 @@ function callOf({ tool_name: tool = '', tool_use_id: id = '', tool_input: input 
   };
 }
 
-/** A sub-agent that is killed has no `SubagentStop`. The main agent gets a notification, as a prompt. */
-function tasksKilledIn(prompt: string): string[] {
-  const killed = prompt.split('<task-notification>').filter((part) => /<status>(?:killed|failed)</.test(part));
-  return killed.flatMap((part) => /<task-id>([^<]+)</.exec(part)?.[1] ?? []);
+/** A sub-agent that is killed, or runs out of turns, has no `SubagentStop`. The main agent gets a notification, as a prompt. */
+function tasksEndedIn(prompt: string): string[] {
+  const ended = prompt.split('<task-notification>').filter((part) => /<status>(?:killed|failed|completed)</.test(part));
+  return ended.flatMap((part) => /<task-id>([^<]+)</.exec(part)?.[1] ?? []);
 }
 
 function translate(input: Input): AgentEvent | undefined {
@@ -72,7 +72,7 @@ function translate(input: Input): AgentEvent | undefined {
       return { ...common, is: 'start', hears: true };
     // It comes when a prompt is typed, even while tools run.
     case 'UserPromptSubmit':
-      return { ...common, is: 'prompt', hears: true, prompt, stopped: tasksKilledIn(prompt ?? '') };
+      return { ...common, is: 'prompt', hears: true, prompt, stopped: tasksEndedIn(prompt ?? '') };
     // A tool that changes a file runs alone, and a call that is denied has no result.
     case 'PreToolUse':
       return { ...common, is: 'call', call: callOf(input), over: 'changes' };
@@ -80,7 +80,9 @@ function translate(input: Input): AgentEvent | undefined {
       return { ...common, is: 'asking' };
     case 'PostToolUse': {
       const started = response?.agentId;
-      const stopped = tool === 'TaskStop' && response?.task_id ? [response.task_id] : undefined;
+      // One that runs out of turns has no `SubagentStop`.
+      const ended = tool === 'TaskStop' ? response?.task_id : response?.status === 'completed' ? started : undefined;
+      const stopped = ended ? [ended] : undefined;
       // An edit's response has the whole file, which the model does not get.
       const output = tool === 'Read' || tool === 'Bash' ? textIn(response) : undefined;
       return { ...common, is: 'result', hears: true, call: callOf(input), output, started, stopped };

@@ -194,6 +194,7 @@ describe('nobody is blocked and nothing is lost', () => {
   test.each([
     ['ends', (_, child) => child.stop()],
     ['is stopped', (main) => main.fire('PostToolUse', { tool_name: 'TaskStop', tool_response: { task_id: 'A' } })],
+    ['runs out of turns', (_, child) => child.call.finish({ code: 0, agentId: 'A', status: 'completed' })],
     ['fails', (_, child) => child.call.finish({ code: 1 })],
     [
       'is killed',
