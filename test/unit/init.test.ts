@@ -28,7 +28,7 @@ test('init lists what it adds, changes nothing the second time, and uninstall le
   const before = await snapshot(tree);
   const { stdout } = succeeded(await tree.cli('init'));
   for (const file of ['.writefence.json', 'AGENTS.md', HOOK, SETTINGS]) expect(stdout).toContain(`created   ${file}:`);
-  expect(parseConfig(tree.read('.writefence.json')).shared).toEqual(['package-lock.json', 'svc/Cargo.lock']);
+  expect(parseConfig(tree.read('.writefence.json')).shared).toEqual([]);
 
   const installed = await snapshot(tree);
   expect(actions(await tree.json('init'))).toEqual(Array(4).fill('unchanged'));
