@@ -24,9 +24,11 @@ function describeTimes({ serialSeconds, parallelSeconds, criticalPathSeconds, wa
   return `Estimate: ${serialSeconds} s serial, ${parallelSeconds} s in waves, ${criticalPathSeconds} s on the critical path`;
 }
 
-function explainVerdict({ verdict, waves, unorderedCount }: PlanReport): string {
+function explainVerdict({ verdict, waves, unorderedCount, warnings }: PlanReport): string {
   if (verdict === 'UNSAFE_AS_CLAIMED') return `the plan claims to run all at once, and needs ${waves.length} waves`;
-  if (verdict === 'SAFE') return waves.length === 0 ? 'every task is done' : 'no declared paths or names conflict';
+  const caveat = warnings.length > 0 ? `, but see the ${plural(warnings.length, 'warning')}` : '';
+  if (verdict === 'SAFE')
+    return waves.length === 0 ? 'every task is done' : `no declared paths or names conflict${caveat}`;
   if (unorderedCount === 0) return 'depends_on orders every conflict';
   return `depends_on leaves ${plural(unorderedCount, 'conflict')} unordered. \`writefence waves\` keeps to the order above`;
 }

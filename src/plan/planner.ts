@@ -2,15 +2,18 @@ import { statSync } from 'node:fs';
 import { resolve } from 'node:path';
 import type { Tree } from '../client/tree.js';
 import { nativeName } from '../common/names.js';
+import { configOf } from './read/config.js';
 import { loadPlan } from './read/load.js';
-import type { KindOf } from './schedule/regions.js';
+import type { KindOf, Surroundings } from './schedule/regions.js';
 import { type Conflict, criticalPath, type Schedule, schedule, wavesOf } from './schedule/schedule.js';
+import { SharedPaths } from './schedule/shared-paths.js';
 import type { Plan, Task } from './task.js';
 
 export interface ScheduledPlan extends Plan {
   readonly whole: Schedule;
   /** Of the tasks that are not done. */
   readonly pending: Schedule;
+  readonly shared: SharedPaths;
 }
 
 export interface PlanOptions {
@@ -34,15 +37,21 @@ export interface PlanReport {
 }
 
 export function planFrom(tree: Tree, source: string): ScheduledPlan {
-  return schedulePlan(loadPlan(tree, source), kindOnDisk(tree.root));
+  return schedulePlan(loadPlan(tree, source), {
+    kindOf: kindOnDisk(tree.root),
+    shared: new SharedPaths(configOf(tree).shared),
+  });
 }
 
-export function schedulePlan(plan: Plan, kindOf?: KindOf): ScheduledPlan {
+export function schedulePlan(
+  plan: Plan,
+  tree: Surroundings = { kindOf: () => undefined, shared: new SharedPaths() },
+): ScheduledPlan {
   // Declared waves count the tasks that are done, too.
-  const whole = schedule(plan.tasks, kindOf);
+  const whole = schedule(plan.tasks, tree);
   const tasks = plan.tasks.filter((task) => !task.done);
-  const pending = tasks.length === plan.tasks.length ? whole : schedule(tasks, kindOf);
-  return { ...plan, whole, pending, warnings: [...plan.warnings, ...waveWarnings(whole)] };
+  const pending = tasks.length === plan.tasks.length ? whole : schedule(tasks, tree);
+  return { ...plan, whole, pending, shared: tree.shared, warnings: [...plan.warnings, ...waveWarnings(whole)] };
 }
 
 function kindOnDisk(root: string): KindOf {

@@ -5,7 +5,7 @@ export interface Task {
   /** The absolute path of the file that declares it. */
   readonly file: string;
   readonly text: string;
-  /** Patterns. In a loaded plan they start at the tree's root, or are absolute if they lie outside the tree. */
+  /** A reader gives the items as written. In a loaded plan they are patterns that start at the tree's root, or are absolute if they lie outside the tree. */
   readonly reads: readonly string[];
   /** Absent if the plan does not say. */
   readonly writes: readonly string[] | undefined;

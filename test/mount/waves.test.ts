@@ -209,3 +209,37 @@ test("the roles example hands the reviewer the executor's files, and a reviewer 
   });
   expect(succeeded(await tree.sh('cat src/greeting.txt')).stdout).toBe('Hello, world.\n');
 });
+
+test.each([
+  ['append to', (id, file) => `echo ${id} >> ${file}`],
+  ['rewrite one line of', (id, file) => `flock "$HOME/turn" sed -i 's/$/ ${id}/' ${file}`],
+])('tasks that %s shared files run at once, and all of it is committed', async (_, change) => {
+  const [ids, shared] = [
+    ['a', 'b', 'c'],
+    ['CHANGES.md', 'web/yarn.lock'],
+  ];
+  const task = (id) => ({
+    id,
+    writes: [`${id}.txt`, ...shared],
+    run: [`echo x > ${id}.txt`, ...shared.map((file) => change(id, file)), signal(id), ...ids.map(awaitSignal)].join(
+      '; ',
+    ),
+  });
+  const files = {
+    '.writefence.json': '{"shared": ["CHANGES.md", "web/yarn.lock"]}',
+    'CHANGES.md': 'old\n',
+    'web/yarn.lock': 'old\n',
+  };
+  const tree = await scratchTree({ ...files, 'plan.json': jobs(...ids.map(task)) }, { git: true });
+  const { statuses, tasks } = await waves(tree, 'plan.json', '--commit', '--timeout', '20');
+  expect(Object.values(tasks).flatMap(({ refused }) => refused)).toEqual([]);
+  expect(statuses).toEqual({ a: 'ok', b: 'ok', c: 'ok' });
+  expect((await tree.sh('git status --porcelain')).stdout).toBe('');
+  for (const file of shared) {
+    expect((await tree.sh(`git show HEAD:${file}`)).stdout.trim().split(/\s/).sort()).toEqual([...ids, 'old']);
+  }
+  expect(await tree.json('audit', '--plan', 'plan.json')).toMatchObject({
+    verdict: 'NO_OVERLAP',
+    plan: { verdict: 'AS_DECLARED' },
+  });
+});

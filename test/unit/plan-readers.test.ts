@@ -128,7 +128,6 @@ describe('GSD plans', () => {
   test.each([
     ['---\nfiles_modified: [a]\n', 'PLAN.md:1: the front matter has no closing'],
     [gsd('wave: 1\nfiles_modified: [a, b'), 'PLAN.md:3: the list has no closing bracket'],
-    [gsd('files_modified:\n  - path: a.ts'), '"path: a.ts" is not a path'],
     [gsd('wave: 1\nwave: 2'), 'PLAN.md:3: wave is given twice'],
   ])('broken front matter is refused: %j', (text, message) => refused(phaseOf({ 'PLAN.md': text }), message));
 });
@@ -194,7 +193,7 @@ describe('JSON', () => {
   test.each([
     ['', 'p.json has no tasks'],
     [jobs(), 'p.json has no tasks'],
-    ['[]', 'a plan is an object with a list of "jobs"'],
+    ['[]', 'p.json is not a plan: it is a list'],
     ['{\n"jobs": [],\n}', 'p.json:3: not valid JSON'],
     [jobs({ id: 'a' }, { writes: [] }), 'p.json: jobs[1].id: expected a string'],
     [jobs({ id: 'a', est_s: '3' }), 'jobs[0].est_s'],

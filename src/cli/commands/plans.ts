@@ -126,6 +126,7 @@ async function auditIntervals(file: string | undefined, options: Json & AuditReq
   const { audit } = await import('../../plan/audit/audit.js');
   const { describeAudit } = await import('../../plan/audit/audit-text.js');
   const result = await audit(await treeOf(command), { ...options, file });
+  for (const warning of result.plan?.warnings ?? []) warn(warning);
   if (result.verdict === 'RACE' || result.plan?.verdict === 'NOT_AS_DECLARED') process.exitCode = Exit.conflict;
   report(options, result, describeAudit);
 }

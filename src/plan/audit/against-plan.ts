@@ -1,6 +1,6 @@
 import { relative } from 'node:path';
 import { expectedWrites, type RefusedWrite, setOf, unmatched } from '../actual.js';
-import type { Schedule } from '../schedule/schedule.js';
+import type { ScheduledPlan } from '../planner.js';
 import { sessionNameOf } from '../session-name.js';
 import { type Task, writeSetOf } from '../task.js';
 
@@ -28,14 +28,16 @@ export interface PlanAudit {
   tasks: TaskAudit[];
   /** Jobs that wrote something and are not in the plan. */
   unplanned: string[];
+  /** From reading the plan. */
+  warnings: readonly string[];
 }
 
-/** `shared` are the patterns that every writing task may change. */
-export function auditPlan(
-  { tasks, precedence }: Schedule,
-  jobs: ReadonlyMap<string, Observed>,
-  { root, shared }: { root: string; shared: readonly string[] },
-): PlanAudit {
+export function auditPlan(plan: ScheduledPlan, jobs: ReadonlyMap<string, Observed>, root: string): PlanAudit {
+  const {
+    whole: { tasks, precedence },
+    shared,
+    warnings,
+  } = plan;
   const jobOf = ({ id }: Task): string => (jobs.has(id) ? id : sessionNameOf(id));
   const writers = new Map<string, number[]>();
   for (const [index, task] of tasks.entries()) {
@@ -43,7 +45,6 @@ export function auditPlan(
       if (!writers.get(path)?.push(index)) writers.set(path, [index]);
     }
   }
-  const anyonesToWrite = setOf(...shared);
 
   const audits = tasks.map((task, index): TaskAudit => {
     const { wrote = [], read = [], refused = [] } = jobs.get(jobOf(task)) ?? {};
@@ -56,11 +57,9 @@ export function auditPlan(
       id: task.id,
       seen: jobs.has(jobOf(task)),
       wrote,
-      undeclaredWrites: wrote.filter(
-        (path) => !declared.matches(path) && !anyonesToWrite.matches(path) && path !== summary,
-      ),
+      undeclaredWrites: wrote.filter((path) => !declared.matches(path) && !shared.has(path) && path !== summary),
       untouched: unmatched(expectedWrites(task), wrote),
-      unorderedReads: read.filter((path) => !own.has(path) && writers.get(path)?.some(runsBeside)),
+      unorderedReads: read.filter((path) => !own.has(path) && !shared.has(path) && writers.get(path)?.some(runsBeside)),
       refused,
     };
   });
@@ -69,6 +68,7 @@ export function auditPlan(
   return {
     verdict: strayed ? 'NOT_AS_DECLARED' : 'AS_DECLARED',
     tasks: audits,
+    warnings,
     unplanned: [...jobs].filter(([job, { wrote }]) => wrote.length > 0 && !planned.has(job)).map(([job]) => job),
   };
 }

@@ -8,7 +8,6 @@ import type { LedgerRecord } from '../../ledger/record.js';
 import { actualOf } from '../actual.js';
 import { LIMITS } from '../limits.js';
 import { planFrom } from '../planner.js';
-import { configOf } from '../read/roles.js';
 import { STDIN, textChunks } from '../read/text-file.js';
 import { sessionNameOf } from '../session-name.js';
 import type { Task } from '../task.js';
@@ -36,18 +35,18 @@ interface Evidence {
 }
 
 export async function audit(tree: Tree, { file, plan: source, since }: AuditRequest): Promise<AuditReport> {
-  const plan = source === undefined ? undefined : planFrom(tree, source).whole;
+  const plan = source === undefined ? undefined : planFrom(tree, source);
   const { intervals, jobs } =
     file === undefined ? await fromLedger(tree, plan?.tasks ?? [], since) : fromFile(tree, file, since);
   if (intervals.length === 0) {
     throw usageError(`${file ?? 'the ledger'} has no reads or writes${since ? ' in that time' : ''}: nothing to audit`);
   }
-  const races = findRaces(intervals);
+  const races = findRaces(plan ? intervals.filter(({ path }) => !plan.shared.has(fromRoot(tree, path))) : intervals);
   return {
     verdict: races.raceCount > 0 ? 'RACE' : 'NO_OVERLAP',
     intervals: intervals.length,
     ...races,
-    plan: plan && auditPlan(plan, jobs(), { root: tree.root, shared: configOf(tree).shared }),
+    plan: plan && auditPlan(plan, jobs(), tree.root),
   };
 }
 
@@ -55,8 +54,11 @@ function fromFile(tree: Tree, file: string, since = -Infinity): Evidence {
   const shown = file === '-' ? 'standard input' : file;
   const all = readIntervals(textChunks(file === '-' ? STDIN : resolve(tree.cwd, file), shown), shown);
   const intervals = all.filter(({ end }) => end >= since);
-  const rooted = (path: string): string => (isWithin(path, tree.root) ? pathBelow(tree.root, path) : path);
-  return { intervals, jobs: () => observe(intervals, rooted) };
+  return { intervals, jobs: () => observe(intervals, (path) => fromRoot(tree, path)) };
+}
+
+function fromRoot({ root }: Tree, path: string): string {
+  return isWithin(path, root) ? pathBelow(root, path) : path;
 }
 
 async function fromLedger(tree: Tree, tasks: readonly Task[], since: number | undefined): Promise<Evidence> {

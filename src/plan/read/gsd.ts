@@ -4,21 +4,26 @@ import { usageError } from '../../common/errors.js';
 import { decodeName, nativeName } from '../../common/names.js';
 import { describeSize, LIMITS } from '../limits.js';
 import type { Plan, PlanFile, Task } from '../task.js';
-import { readFrontMatter } from './front-matter.js';
+import { type FrontMatterEntry, frontMatterEntries, readFrontMatter } from './front-matter.js';
 import { checkTaskCount, taskId, uniqueIndex } from './ids.js';
-import { pathsOf, readWave, saysNone, withoutRemark } from './lists.js';
+import { doubtAboutKey, fieldOf } from './keys.js';
+import { readWave } from './lists.js';
 import { readFoundFile, unreadable } from './text-file.js';
+import { unquoted } from './words.js';
+import { dependenciesIn, type WrittenDependencies } from './written-ids.js';
 
 const PLAN_NAME = /^(?:[^.].*-plan|plan(?:-\d[\w.]*)?)\.md$/i;
-const KEYS = ['dependson', 'filesmodified', 'wave', 'status', 'phase'];
+const KEYS = ['dependson', 'needs', 'filesmodified', 'wave', 'status', 'phase'];
 const NUMBER = '\\d+[a-z]?(?:\\.\\d+)*';
 const PHASE_AND_PLAN = new RegExp(`^(${NUMBER})-(${NUMBER})(?:-|$)`, 'i');
 const PLAN_ALONE = new RegExp(`^(?:plan[- ]?)?(${NUMBER})(?:-|$)`, 'i');
 const PHASE_ALONE = new RegExp(`^(?:phase[- ]?)?(${NUMBER})`, 'i');
 
 interface Entry {
-  /** Its `dependsOn` is still as the author wrote it. */
+  /** Its `dependsOn` is still empty. */
   readonly task: Task;
+  readonly dependencies: WrittenDependencies;
+  readonly unread: readonly FrontMatterEntry[];
   readonly phase: string;
   readonly number: string | undefined;
   readonly superseded: boolean;
@@ -75,8 +80,8 @@ function entryOf(file: PlanFile, id: string, summary: Pick<Task, 'done' | 'summa
   const place = file.shown;
   const fields = readFrontMatter(file, KEYS);
   const files = fields?.get('filesmodified');
-  const dependencies = fields?.get('dependson') ?? [];
-  const superseded = fields?.get('status')?.[0]?.toLowerCase() === 'superseded';
+  const scalar = (key: string): string => unquoted(fields?.get(key)?.[0] ?? '');
+  const superseded = scalar('status').toLowerCase() === 'superseded';
   if (!files && !superseded && !summary.done) {
     const lacks = fields ? 'files_modified' : 'front matter';
     warnings.push(`${place} has no ${lacks}, so its write set is unknown and it runs alone`);
@@ -89,13 +94,15 @@ function entryOf(file: PlanFile, id: string, summary: Pick<Task, 'done' | 'summa
       file: file.path,
       text: file.text,
       reads: [],
-      writes: files && pathsOf(files, place),
+      writes: files,
       exclusive: [],
-      dependsOn: saysNone(dependencies) ? [] : dependencies.map(withoutRemark),
+      dependsOn: [],
       declaredWave: readWave(fields?.get('wave')?.[0], place, warnings),
       ...summary,
     },
-    phase: canonical(phase ?? PHASE_ALONE.exec(fields?.get('phase')?.[0] ?? '')?.[1] ?? ''),
+    dependencies: { dependson: fields?.get('dependson'), needs: fields?.get('needs') },
+    unread: frontMatterEntries(file)?.filter(({ label }) => ![...KEYS, 'plan'].includes(fieldOf(label))) ?? [],
+    phase: canonical(phase ?? PHASE_ALONE.exec(scalar('phase'))?.[1] ?? ''),
     number: number && canonical(number),
     superseded,
   };
@@ -112,10 +119,12 @@ function resolveDependencies(entries: readonly Entry[], warnings: string[]): Tas
   }
   const byNumber = uniqueIndex(entries, ({ phase, number }) => number && `${phase}-${number}`);
 
+  const lookUp = (written: string, phase: string): Entry | undefined => {
+    const target = targetOf(nameIn(written), phase);
+    return byId.get(nameIn(written).toLowerCase()) ?? byNumber.get(`${target.phase ?? phase}-${target.number}`);
+  };
   const resolve = (written: string, { task, phase }: Entry): string[] => {
-    const name = written.normalize().replace(/^.*\/|(-plan)?(\.md)?$/gi, '');
-    const target = targetOf(name, phase);
-    const found = byId.get(name.toLowerCase()) ?? byNumber.get(`${target.phase ?? phase}-${target.number}`);
+    const [target, found] = [targetOf(nameIn(written), phase), lookUp(written, phase)];
     if (found && !found.superseded) return [found.task.id];
     if (!found && (target.phase === undefined || target.phase === phase)) return [written];
     const why = found ? 'which is superseded' : 'in another phase, which is taken to be done';
@@ -124,7 +133,24 @@ function resolveDependencies(entries: readonly Entry[], warnings: string[]): Tas
   };
   return entries
     .filter((entry) => !entry.superseded)
-    .map((entry) => ({ ...entry.task, dependsOn: entry.task.dependsOn.flatMap((written) => resolve(written, entry)) }));
+    .map((entry) => {
+      const { task, phase, dependencies, unread } = entry;
+      const doubts = task.done ? [] : warnings;
+      const byFullId = (name: string): string | undefined => (name === task.id ? undefined : byId.get(name)?.task.id);
+      for (const { label, value, place } of unread) doubts.push(...doubtAboutKey(label, value, place, byFullId));
+      // `03-01-PLAN.md and p/03-02-PLAN.md` is not the path of one plan.
+      const find = (name: string): string | undefined =>
+        /[,;]|\s\S*[\s/]|\d\s/.test(name.slice(0, LIMITS.idLength)) && !byId.has(name.toLowerCase())
+          ? undefined
+          : lookUp(name, phase)?.task.id;
+      const written = dependenciesIn(dependencies, task, find, doubts);
+      return { ...task, dependsOn: written.flatMap((name) => resolve(name, entry)) };
+    });
+}
+
+/** A dependency may be given as the plan's file. */
+function nameIn(written: string): string {
+  return written.slice(written.lastIndexOf('/') + 1).replace(/(-plan)?(\.md)?$/i, '');
 }
 
 /** What a dependency points at: `03-02` at a plan of a phase, `02` at one of the same phase, `Phase 3` at a phase. */

@@ -2,8 +2,13 @@ import { usageError } from '../../common/errors.js';
 import { LIMITS } from '../limits.js';
 import type { Task } from '../task.js';
 
+/** One spelling for names that look alike: composed, and with no no-break spaces. */
+export function spellingOf(name: string): string {
+  return name.normalize().replace(/[\u00a0\u202f]/g, ' ');
+}
+
 export function taskId(written: string, place: string): string {
-  const id = written.trim().normalize();
+  const id = spellingOf(written.trim());
   if (id === '') throw usageError(`${place}: the task has no id`);
   if (id.length > LIMITS.idLength) throw usageError(`${place}: the id is longer than ${LIMITS.idLength} characters`);
   if (/\p{Cc}/u.test(id)) throw usageError(`${place}: the id holds a control character`);

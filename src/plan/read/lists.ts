@@ -1,70 +1,39 @@
 import { usageError } from '../../common/errors.js';
+import { isRemark, REMARK_MARK, splitItems, unquoted } from './words.js';
+import { plainPaths } from './written-paths.js';
 
 // Lists as people and models type them. They look like YAML and often are not: `[*.svg, app/[id]/page.tsx]`.
 
-const QUOTES = '"\'`';
-const BULLET = /^\s*[-*+]\s+(.*)$/s;
+export const BULLET = /^\s*(?:[-*+•]|\d{1,3}[.)])\s+(?=\S)/;
+const BLOCK_SCALAR = /^\s*[|>][+-]?\s*$/;
 
-/** The items of a value: `[a, b] remark`, `a, b`, or bullets on the lines after the first. */
+/**
+ * The items of a value, with their quotes: `[a, b] remark`, `a, b; c`, or lines and bullets.
+ * What follows the closing bracket is the last item, marked as a remark.
+ */
 export function readList(value: string, place: string): string[] {
-  const lines = value.split('\n').filter((line) => !/^\s*(#|$)/.test(line));
-  const bullets = lines.map((line) => BULLET.exec(line)?.[1]);
-  if (bullets.every((bullet) => bullet !== undefined)) return bullets.flatMap((bullet) => splitItems(bullet).items);
-
+  const lines = value.split('\n').filter((line) => !/^\s*(#(?!\d)|$)/.test(line) && !BLOCK_SCALAR.test(line));
+  const eachLine = (): string[] => lines.flatMap((line) => splitItems(line.replace(BULLET, '')).items);
   const text = lines.join('\n').trim();
-  if (!text.startsWith('[')) return splitItems(text).items;
+  if (!text.startsWith('[')) return eachLine();
+
   const { items, rest } = splitItems(text.slice(1), true);
   if (rest === undefined) throw usageError(`${place}: the list has no closing bracket`);
-  // `[id]/page.tsx` is a path, not a list with a remark.
-  return /^(\/|\.\w)/.test(rest) && !rest.startsWith('//') ? splitItems(text).items : items;
-}
-
-/** Splits at the commas and line ends that are outside quotes and brackets. `rest` follows the closing bracket. */
-function splitItems(text: string, untilBracket = false): { items: string[]; rest: string | undefined } {
-  const items: string[] = [];
-  let [item, quoted, depth] = ['', false, 0];
-  let rest: string | undefined;
-  const finish = (): void => {
-    if (item.trim() !== '') items.push(item.trim());
-    [item, quoted] = ['', false];
-  };
-  for (let at = 0; at < text.length && rest === undefined; at++) {
-    const char = text.charAt(at);
-    const quoteEnd = item === '' && QUOTES.includes(char) ? text.indexOf(char, at + 1) : -1;
-    if (quoteEnd > 0) [item, quoted, at] = [text.slice(at + 1, quoteEnd), true, quoteEnd];
-    else if (char === '#' && /\s/.test(text.charAt(at - 1))) at = lineEnd(text, at) - 1;
-    else if (depth === 0 && char === ']' && untilBracket) rest = text.slice(at + 1);
-    else if (depth === 0 && ',，、\n'.includes(char)) finish();
-    else {
-      if ('[{('.includes(char)) depth++;
-      else if (']})'.includes(char) && depth > 0) depth--;
-      // What follows a quoted item is a remark.
-      if (!quoted && (item !== '' || char.trim() !== '')) item += char;
-    }
-  }
-  finish();
-  return { items, rest };
-}
-
-function lineEnd(text: string, from: number): number {
-  const end = text.indexOf('\n', from);
-  return end < 0 ? text.length : end;
-}
-
-/** `src/a.ts (new)` names `src/a.ts`. A route group, as in `app/(auth)`, has no space before it. */
-export function withoutRemark(item: string): string {
-  const start = item.lastIndexOf(' (');
-  const remarked = start > 0 && item.endsWith(')') && !item.slice(start, -1).includes(')');
-  return (remarked ? item.slice(0, start).trimEnd() : item).replace(/^`(.*)`$/, '$1');
+  // `[id]/page.tsx` is a path and `[a.ts](src/a.ts)` a link, not a list with a remark.
+  if (/^(\/(?!\/)|\.\w|\([^\s()]*[./#][^\s()]*\))/.test(rest)) return eachLine();
+  return /^\s*(#.*)?$/.test(rest) ? items : [...items, REMARK_MARK + rest.trim().replaceAll('\n', ' ')];
 }
 
 /** Whether a list is a way of saying "nothing". */
 export function saysNone(items: readonly string[]): boolean {
-  return items.length === 1 && /^(\(?none\)?|null|n\/a|[~—–-]|无|なし)$/i.test(withoutRemark(items[0] as string));
+  const [only, ...others] = items.filter((item) => !isRemark(item));
+  const none = /^(?:\(?(?:none|nothing|null|n\/a|read[- ]only)\)?\.?|[~—–-]|无|なし)(?:$| [(—–-])/i;
+  return only !== undefined && others.length === 0 && none.test(unquoted(only));
 }
 
+/** The likeliest paths of a list, for a caller that has no way to warn. */
 export function pathsOf(items: readonly string[], place: string): string[] {
-  const paths = saysNone(items) ? [] : items.map(withoutRemark);
+  const paths = saysNone(items) ? [] : plainPaths(items, () => false).paths;
   const labelled = paths.find((path) => /:(\s|$)/.test(path));
   if (labelled) throw usageError(`${place}: "${labelled}" is not a path. List one path or pattern per item`);
   return paths;
@@ -72,12 +41,7 @@ export function pathsOf(items: readonly string[], place: string): string[] {
 
 export function readWave(value: string | undefined, place: string, warnings: string[]): number | undefined {
   if (value === undefined) return undefined;
-  const digits = /^\d+/.exec(value.normalize('NFKC'))?.[0];
+  const digits = /^\d+/.exec(unquoted(value).normalize('NFKC'))?.[0];
   if (digits === undefined) warnings.push(`${place}: the wave "${value}" is not a number, and is ignored`);
   return digits === undefined ? undefined : Number(digits);
-}
-
-/** `Depends on`, `depends-on` and `dependsOn` are one key. */
-export function keyOf(label: string): string {
-  return label.toLowerCase().replace(/[\s_*`"'-]/g, '');
 }

@@ -5,10 +5,12 @@ import { UserError, usageError } from '../../common/errors.js';
 import { checkPatternCount } from '../../policy/patterns.js';
 import { LIMITS } from '../limits.js';
 import type { Plan, PlanFile, Task } from '../task.js';
+import { PLAN_FORMATS } from './formats.js';
 import { isGsdPlanName, namesIn, readGsdFolder } from './gsd.js';
 import { checkIds } from './ids.js';
 import { readJobsJson } from './jobs-json.js';
 import { rootedPattern } from './paths.js';
+import { withPlainPaths } from './plan-paths.js';
 import { withRoles } from './roles.js';
 import { readTaskMarkdown } from './task-markdown.js';
 import { readFoundFile, readPlanFile, unreadable } from './text-file.js';
@@ -16,11 +18,10 @@ import { readFoundFile, readPlanFile, unreadable } from './text-file.js';
 /** Reads a plan in any format. Its ids are unique, its dependencies known, and its patterns start at the root. */
 export function loadPlan(tree: Tree, source: string): Plan {
   const path = resolve(tree.cwd, source);
-  const plan = isFolder(path, source) ? readFolder(path, source) : readFile(readPlanFile(path, source));
+  const written = isFolder(path, source) ? readFolder(path, source) : readFile(readPlanFile(path, source));
+  const plan = withPlainPaths(tree, written);
   if (plan.tasks.length === 0) {
-    const formats =
-      'A plan is JSON with "jobs", a folder of *-PLAN.md files, or Markdown with "## Task: <name>" sections';
-    throw usageError([`${source} has no tasks. ${formats}`, ...plan.warnings.slice(0, 1)].join('\n'));
+    throw usageError([`${source} has no tasks. ${PLAN_FORMATS}`, ...plan.warnings.slice(0, 1)].join('\n'));
   }
   checkIds(plan.tasks);
   checkPatternTotal(plan.tasks);

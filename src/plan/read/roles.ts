@@ -1,18 +1,9 @@
-import { existsSync } from 'node:fs';
-import { join } from 'node:path';
 import type { Tree } from '../../client/tree.js';
 import { usageError } from '../../common/errors.js';
 import { someOf } from '../../common/text.js';
 import { CONFIG_FILE } from '../../control/protocol.js';
-import { parseConfig } from '../../policy/config.js';
-import type { Config } from '../../policy/settings.js';
 import type { Task } from '../task.js';
-import { readFoundFile } from './text-file.js';
-
-export function configOf(tree: Tree): Config {
-  const path = join(tree.root, CONFIG_FILE);
-  return parseConfig(existsSync(path) ? readFoundFile(path, CONFIG_FILE).text : '');
-}
+import { configOf } from './config.js';
 
 /** Gives each task that names a role the role's write set. */
 export function withRoles(tree: Tree, tasks: readonly Task[]): readonly Task[] {

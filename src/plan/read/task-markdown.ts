@@ -1,17 +1,15 @@
 import type { Plan, PlanFile, Task } from '../task.js';
 import { checkTaskCount, taskId, uniqueIndex } from './ids.js';
-import { keyOf, pathsOf, readList, readWave, saysNone, withoutRemark } from './lists.js';
+import { doubtAboutKey, fieldOf, keyOf } from './keys.js';
+import { readList, readWave } from './lists.js';
+import { type Entry, entriesOf, type Line } from './markdown-fields.js';
+import { mentionsIn } from './words.js';
+import { dependenciesIn, warnOfUnlisted } from './written-ids.js';
 
 const TASK_HEADING = /^ {0,3}##\s*task\s*[:：](.*)$/is;
 const OTHER_HEADING = /^ {0,3}##?\s/;
 const CODE_FENCE = /^\s*(`{3,}|~{3,})([^`]*)$/;
-const FIELD = /^(\s*)[-*+]\s([\w\s*`-]{1,30})[:：](?:\*\*(?=\s|\[|$))?(.*)$/s;
-
-interface Line {
-  readonly number: number;
-  readonly text: string;
-  readonly inCode: boolean;
-}
+const SPEAKS_OF_ORDER = /\b(?:depends? (?:up)?on|blocked by|after|requires|needs|waits? for)\b/gi;
 
 interface Section {
   readonly name: string;
@@ -29,9 +27,19 @@ export function readTaskMarkdown(file: PlanFile): Plan {
   const known = (name: string): string | undefined => (names.has(name) ? name : anyCase.get(name.toLowerCase()));
 
   const tasks = sections.map(({ name, place, lines }): Task => {
-    const fields = fieldsOf(lines, file);
-    const files = fields.get('files');
-    const named = (fields.get('dependson') ?? []).map((item) => item.normalize());
+    const { entries, prose } = entriesOf(lines);
+    const fields = fieldsOf(entries, file);
+    const files = fields.get('filesmodified');
+    for (const { label, value, line, isRead } of entries) {
+      if (!isRead) warnings.push(...doubtAboutKey(label, value, `${file.shown}:${line.number}`, known));
+    }
+    if (entries.filter(({ label }) => keyOf(label) === 'files').length > 1) {
+      warnings.push(
+        `${place}: "${name}" lists its files twice. If another task starts there, head it "## Task: <name>"`,
+      );
+    }
+    const dependsOn = dependenciesIn(Object.fromEntries(fields), { id: name, place }, known, warnings);
+    warnOfUnlisted(prose.flatMap(awaitedIn), { id: name, place, dependsOn }, known, warnings);
     if (!files) warnings.push(`${place}: "${name}" lists no files, so its write set is unknown and it runs alone`);
     return {
       id: name,
@@ -42,9 +50,9 @@ export function readTaskMarkdown(file: PlanFile): Plan {
         .join('\n')
         .trimEnd(),
       reads: [],
-      writes: files && pathsOf(files, place),
+      writes: files,
       exclusive: [],
-      dependsOn: named.flatMap((item) => known(item) ?? known(withoutRemark(item)) ?? (saysNone(named) ? [] : item)),
+      dependsOn,
       declaredWave: readWave(fields.get('wave')?.[0], place, warnings),
     };
   });
@@ -72,7 +80,7 @@ function sectionsOf(file: PlanFile, warnings: string[]): Section[] {
         current = { name: taskId(heading, place).replace(/^`(.+)`$/, '$1'), place, lines: [] };
         sections.push(current);
       } else if (OTHER_HEADING.test(line.text)) current = undefined;
-      if (heading === undefined && /^#+ ?task ?\d* ?[:：]/i.test(line.text)) {
+      if (heading === undefined && /^#+ ?task(?: ?\d+\b| ?[:：—–-])/i.test(line.text)) {
         warnings.push(`${place}: this heading starts no task. Write it as "## Task: <name>"`);
       }
     }
@@ -81,26 +89,25 @@ function sectionsOf(file: PlanFile, warnings: string[]): Section[] {
   return sections;
 }
 
-/** The items of each known bullet. A value runs on over the lines that are indented below it. */
-function fieldsOf(lines: readonly Line[], file: PlanFile): Map<string, string[]> {
+/** The items of each field. A key with nothing after it says nothing, where `[]` says "none". */
+function fieldsOf(entries: readonly Entry[], file: PlanFile): Map<string, string[]> {
   const fields = new Map<string, string[]>();
-  for (let at = 0; at < lines.length; at++) {
-    const line = lines[at] as Line;
-    const [, indent = '', label = '', first = ''] = (!line.inCode && FIELD.exec(line.text)) || [];
-    const key = keyOf(label).replace('filesmodified', 'files');
-    if (!['dependson', 'files', 'wave'].includes(key)) continue;
-    const value = [first];
-    const runsOn = /^\s*(\[|$)/.test(first) || first.trimEnd().endsWith(',');
-    while (runsOn && continues(lines[at + 1], indent.length)) value.push((lines[++at] as Line).text);
-    const items = fields.get(key) ?? [];
-    for (const item of readList(value.join('\n'), `${file.shown}:${line.number}`)) items.push(item);
-    fields.set(key, items);
+  for (const { label, value, line, isRead } of entries) {
+    if (!isRead || value.trim() === '') continue;
+    const items = fields.get(fieldOf(label)) ?? [];
+    for (const item of readList(value, `${file.shown}:${line.number}`)) items.push(item);
+    fields.set(fieldOf(label), items);
   }
   return fields;
 }
 
-function continues(line: Line | undefined, indent: number): boolean {
-  if (!line || line.inCode) return false;
-  const start = line.text.search(/\S/);
-  return start < 0 || start > indent || line.text[start] === ']';
+/** The names that may stand after `depends on` and the like in a sentence. */
+function awaitedIn({ text }: Line): string[] {
+  return [...text.matchAll(SPEAKS_OF_ORDER)].flatMap(({ index, 0: phrase }) => {
+    const rest = text.slice(index + phrase.length, index + phrase.length + 100);
+    const words = mentionsIn(rest).filter((word, at) => at > 1 || !/^(?:the|tasks?)$/i.test(word));
+    // In "needs a test", `a` is no task.
+    if (words[0] === 'a' && words.length > 1 && /^(?:needs|requires|after)$/i.test(phrase)) return [];
+    return words.slice(0, 6).map((_, at) => words.slice(0, at + 1).join(' '));
+  });
 }

@@ -5,6 +5,8 @@ import { describeSize, LIMITS } from '../limits.js';
 import type { PlanFile } from '../task.js';
 
 export const STDIN = 0;
+/** What text that was pasted from a terminal brings along. */
+const COLOUR_CODE = /\p{Cc}(?<![\n\t])\[[\d;]{0,20}m/gu;
 const CHUNK_BYTES = 256 * 1024;
 
 export function unreadable(shown: string, error: unknown): UserError {
@@ -46,5 +48,5 @@ export function readFoundFile(path: string, shown: string): PlanFile {
 export function readPlanFile(path: string, shown: string): PlanFile {
   const text = [...textChunks(path, shown, LIMITS.planFileBytes)].join('');
   if (text.includes('\0')) throw usageError(`${shown} holds NUL bytes. Save it as UTF-8 text`);
-  return { path, shown, text: text.replace(/\r\n?/g, '\n') };
+  return { path, shown, text: text.replace(/\r\n?/g, '\n').replace(COLOUR_CODE, '') };
 }

@@ -1,6 +1,6 @@
 import { type Task, writeSetOf } from '../task.js';
 import { covers } from './globs.js';
-import { type KindOf, type Region, Regions } from './regions.js';
+import { type Region, Regions, type Surroundings } from './regions.js';
 
 export type Reason = 'write/write' | 'read/write' | 'exclusive';
 
@@ -21,8 +21,8 @@ export interface Rivals {
 type Found = (earlier: number, later: number, describe: () => Clash) => void;
 
 /** Finds each conflicting pair once. Tasks are known by their index. */
-export function findConflicts(tasks: readonly Task[], kindOf: KindOf, found: Found): Rivals[] {
-  const regions = new Regions(kindOf);
+export function findConflicts(tasks: readonly Task[], tree: Surroundings, found: Found): Rivals[] {
+  const regions = new Regions(tree);
   const declared = tasks.map((task, index) => ({
     reads: regions.declare(index, 'readers', task.reads),
     writes: regions.declare(index, 'writers', writeSetOf(task) ?? []),

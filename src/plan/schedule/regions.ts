@@ -3,9 +3,16 @@ import { baseName } from '../../common/paths.js';
 import { expandBraces } from '../../policy/patterns.js';
 import { LIMITS } from '../limits.js';
 import { compileGlob, covers, type Glob, looksLikeFile, overlaps } from './globs.js';
+import type { SharedPaths } from './shared-paths.js';
 
 /** What a path is on the disk; `undefined` if it is not there. */
 export type KindOf = (path: string) => 'file' | 'folder' | undefined;
+
+/** What the tree says about a plan's paths. */
+export interface Surroundings {
+  readonly kindOf: KindOf;
+  readonly shared: SharedPaths;
+}
 
 /** One pattern less its exclusions, and the tasks that declare it, in order. */
 export interface Region {
@@ -13,7 +20,7 @@ export interface Region {
   readonly excluded: readonly Glob[];
   readonly readers: number[];
   readonly writers: number[];
-  /** The regions that could share a path with it, itself included. */
+  /** The regions that could share a path with it, itself included. None if all of it is `shared`. */
   readonly meets: Region[];
   isFile?: boolean;
 }
@@ -24,7 +31,7 @@ export class Regions {
   private readonly byPrefix = new Map<string, Region[]>();
   private patternCount = 0;
 
-  constructor(private readonly kindOf: KindOf) {}
+  constructor(private readonly tree: Surroundings) {}
 
   declare(task: number, side: 'readers' | 'writers', patterns: readonly string[]): Region[] {
     const exclusions = patterns.filter((pattern) => pattern.startsWith('!')).map((pattern) => pattern.slice(1));
@@ -78,6 +85,7 @@ export class Regions {
 
   private add(glob: Glob, excluded: readonly Glob[]): Region {
     const region: Region = { glob, excluded, readers: [], writers: [], meets: [] };
+    if (this.tree.shared.hasAllOf(glob, () => this.isFile(region))) return region;
     const prefix = glob.prefix.join('/');
     if (!this.byPrefix.has(prefix)) this.byPrefix.set(prefix, []);
     this.byPrefix.get(prefix)?.push(region);
@@ -105,7 +113,7 @@ export class Regions {
   private isFile(region: Region): boolean {
     if (region.isFile === undefined) {
       const { text, isLiteral } = region.glob;
-      const kind = isLiteral ? this.kindOf(text) : undefined;
+      const kind = isLiteral ? this.tree.kindOf(text) : undefined;
       region.isFile = kind === undefined ? looksLikeFile(baseName(text)) : kind === 'file';
     }
     return region.isFile;

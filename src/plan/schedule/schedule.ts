@@ -3,7 +3,7 @@ import { MAX_LISTED } from '../limits.js';
 import type { Task } from '../task.js';
 import { type Clash, findConflicts, type Rivals } from './conflicts.js';
 import { Precedence } from './precedence.js';
-import type { KindOf } from './regions.js';
+import type { Surroundings } from './regions.js';
 
 export interface Conflict extends Clash {
   /** Ids. `a` runs before `b`. */
@@ -26,14 +26,14 @@ export interface Schedule {
 }
 
 /** Orders tasks by `depends_on`, then producers before consumers, then the other conflicts as they were declared. */
-export function schedule(tasks: readonly Task[], kindOf: KindOf = () => undefined): Schedule {
+export function schedule(tasks: readonly Task[], tree: Surroundings): Schedule {
   const indexOf = new Map(tasks.map(({ id }, index) => [id, index]));
   const named = (task: number): number[] => (tasks[task] as Task).dependsOn.flatMap((id) => indexOf.get(id) ?? []);
   const declared = new Precedence(tasks.length).with(named, (chain) => refuseCycle(tasks, chain));
 
   const open = { count: 0, listed: [] as [number, number, Clash][] };
   const settled = { count: 0, listed: [] as [number, number, Clash][] };
-  const rivals = findConflicts(tasks, kindOf, (earlier, later, describe) => {
+  const rivals = findConflicts(tasks, tree, (earlier, later, describe) => {
     const kind = declared.precedes(earlier, later) || declared.precedes(later, earlier) ? settled : open;
     if (kind.count++ < MAX_LISTED) kind.listed.push([earlier, later, describe()]);
   });
