@@ -15,6 +15,8 @@ export interface RecordFilter {
   /** Records that ended at or after this time, in Unix seconds. */
   since?: number | undefined;
   afterSeq?: number | undefined;
+  untilSeq?: number | undefined;
+  seqs?: readonly number[] | undefined;
   /** Leaves out reads. */
   changesOnly?: boolean | undefined;
   /** Leaves out the changes to files that have no content on record: those in caches and dependency folders. */
@@ -27,6 +29,14 @@ export interface RecordFilter {
   limit?: number | undefined;
 }
 
+/** A range of `seq`. Its digest changes when it gains or loses a record, as even an old one may: a long save is recorded late. */
+export interface Stretch {
+  afterSeq: number;
+  untilSeq: number;
+  digest: string;
+}
+
+const STRETCH_LENGTH = 2048;
 const ORDER = { seq: 'seq', newest: 'seq DESC', start: 'start, seq' } as const;
 
 /** Reads one tree's ledger, mounted or not. */
@@ -59,6 +69,8 @@ export class LedgerReader {
     if (family) where('session IN (SELECT value FROM json_each(?))', JSON.stringify(family.names));
     if (filter.since !== undefined) where('"end" >= ?', filter.since);
     if (filter.afterSeq !== undefined) where('seq > ?', filter.afterSeq);
+    if (filter.untilSeq !== undefined) where('seq <= ?', filter.untilSeq);
+    if (filter.seqs) where('seq IN (SELECT value FROM json_each(?))', JSON.stringify(filter.seqs));
     if (filter.changesOnly) where("op <> 'read'");
     if (filter.versioned) {
       where("(op NOT IN ('write', 'append', 'unlink') OR coalesce(before, after, submitted) IS NOT NULL)");
@@ -83,6 +95,22 @@ export class LedgerReader {
         record.parent = lives.at(row)?.parent;
         yield record;
         if (--room === 0) return;
+      }
+    } catch (error) {
+      throw explainLedgerError(error, this.state.ledger);
+    }
+  }
+
+  /** The whole ledger in stretches, newest first. */
+  *stretches(): Generator<Stretch> {
+    try {
+      const last = this.db.prepare('SELECT coalesce(max(seq), 0) FROM records').pluck().get() as number;
+      const digest = this.db
+        .prepare("SELECT count(*) || ' ' || total(seq) FROM records WHERE seq > ? AND seq <= ?")
+        .pluck();
+      for (let afterSeq = last - (last % STRETCH_LENGTH); afterSeq >= 0; afterSeq -= STRETCH_LENGTH) {
+        const untilSeq = afterSeq + STRETCH_LENGTH;
+        yield { afterSeq, untilSeq, digest: digest.get(afterSeq, untilSeq) as string };
       }
     } catch (error) {
       throw explainLedgerError(error, this.state.ledger);

@@ -6,6 +6,7 @@ import { Contents } from '../history/contents.js';
 import type { RecordFilter } from '../ledger/reader.js';
 import type { LedgerRecord } from '../ledger/record.js';
 import { changesOf } from './changes.js';
+import { freeChangeTest } from './free-changes.js';
 import type { PackedRecord, ReportData } from './page/data.js';
 import { Roster } from './roster.js';
 
@@ -15,7 +16,7 @@ const MAX_RECORDS = 250_000;
 export function collectReport(
   tree: Tree,
   filter: RecordFilter,
-  withDiffs: boolean,
+  { diffs, all }: { diffs: boolean; all?: boolean | undefined },
 ): { data: ReportData; stateDir: string } {
   const ledger = openLedger(tree);
   try {
@@ -23,8 +24,14 @@ export function collectReport(
     if (records.length === 0) throw usageError('no records match, so there is nothing to report');
     const truncated = records.splice(MAX_RECORDS).length > 0;
     records.sort((a, b) => a.start - b.start || a.seq - b.seq);
-    const changes = withDiffs ? changesOf(tree, new Contents(tree, ledger), records) : new Map();
-    const data = { root: printable(tree.root), truncated, ...pack(records, changes, new Roster(ledger.lives())) };
+    const changes = diffs ? changesOf(tree, new Contents(tree, ledger), records) : new Map();
+    const uncontended = all ? [] : records.filter(freeChangeTest(tree)).map(({ seq }) => seq);
+    const data = {
+      root: printable(tree.root),
+      truncated,
+      uncontended,
+      ...pack(records, changes, new Roster(ledger.lives())),
+    };
     return { data, stateDir: ledger.state.dir };
   } finally {
     ledger.close();

@@ -4,6 +4,8 @@ import { statusOf, type TreeStatus } from '../client/status.js';
 import { mountStateOf, type Tree } from '../client/tree.js';
 import { printable } from '../common/text.js';
 import { type ExportedRecord, exportedRecord } from '../ledger/export.js';
+import { freeChangeTest } from './free-changes.js';
+import { LatestChanges } from './latest-changes.js';
 import { formatClock, formatDuration } from './page/format.js';
 import { describeStatus, table } from './status-text.js';
 
@@ -16,17 +18,27 @@ const ENTER_SCREEN = '\x1b[?1049h\x1b[?25l\x1b[?7l';
 const LEAVE_SCREEN = '\x1b[?7h\x1b[?25h\x1b[?1049l';
 const COLOURS = { ok: 0, refused: 31, warned: 33, merged: 35 } as const;
 
+export interface WatchOptions {
+  json?: boolean;
+  /** With the changes to dependencies, caches and build output. */
+  all?: boolean;
+}
+
 type Snapshot = TreeStatus & { events: ExportedRecord[] };
 
 /** Shows the tree's status and latest changes until interrupted. It outlasts an unmount and the next mount. */
-export async function watchTree(tree: Tree, json: boolean): Promise<never> {
+export async function watchTree(tree: Tree, { json, all }: WatchOptions): Promise<never> {
   // Standing in the mount would keep it busy.
   process.chdir('/');
   const onScreen = process.stdout.isTTY && !json;
   if (onScreen) takeScreen();
   for (const signal of ['SIGINT', 'SIGTERM', 'SIGHUP'] as const) process.on(signal, () => process.exit());
+  const latest = new LatestChanges(
+    onScreen ? EVENTS_ON_SCREEN : EVENTS_IN_STREAM,
+    all ? () => false : freeChangeTest(tree),
+  );
   for (let shown = ''; ; await sleep(REFRESH_MS)) {
-    const snapshot = snapshotOf(tree, onScreen ? EVENTS_ON_SCREEN : EVENTS_IN_STREAM);
+    const snapshot = snapshotOf(tree, latest);
     const state = JSON.stringify(snapshot);
     if (onScreen) process.stdout.write(screenOf(snapshot, process.stdout.rows || 24));
     else if (state !== shown) process.stdout.write(json ? `${state}\n` : `${linesOf(snapshot).join('\n')}\n\n`);
@@ -43,10 +55,10 @@ function takeScreen(): void {
   });
 }
 
-function snapshotOf({ root, cwd }: Tree, limit: number): Snapshot {
+function snapshotOf({ root, cwd }: Tree, latest: LatestChanges): Snapshot {
   const tree = { root, cwd, mount: mountStateOf(root) };
   try {
-    return { ...statusOf(tree), events: tree.mount === 'mounted' ? latestEvents(tree, limit) : [] };
+    return { ...statusOf(tree), events: tree.mount === 'mounted' ? latestEvents(tree, latest) : [] };
   } catch (error) {
     const mount = mountStateOf(root);
     if (mount === 'mounted') throw error;
@@ -54,10 +66,10 @@ function snapshotOf({ root, cwd }: Tree, limit: number): Snapshot {
   }
 }
 
-function latestEvents(tree: Tree, limit: number): ExportedRecord[] {
+function latestEvents(tree: Tree, latest: LatestChanges): ExportedRecord[] {
   const ledger = openLedger(tree);
   try {
-    return [...ledger.records({ changesOnly: true, order: 'newest', limit })].reverse().map(exportedRecord);
+    return latest.in(ledger).map(exportedRecord);
   } finally {
     ledger.close();
   }

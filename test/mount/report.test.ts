@@ -57,6 +57,22 @@ test('filters by session, path, kind and contended file', async () => {
   expect(await paths()).toHaveLength(4);
 });
 
+test('dependencies, caches and output are contended only with --all, unlike a tracked file or a refusal', async () => {
+  const tree = await scratchTree();
+  const changes = [
+    { path: 'node_modules/p/index.js' },
+    { path: 'src/__pycache__/a.pyc' },
+    { path: 'dist/app.js', zone: 'output', after: content(1, 'x') },
+    { path: 'build/tracked.sh', after: content(1, 'x') },
+  ];
+  const refusal = { session: 'web', path: 'node_modules/tracked.js', outcome: 'refused', reason: 'not yours' };
+  const byBoth = ['api', 'web'].flatMap((session) => changes.map((change) => ({ session, ...change })));
+  await plantLedger(tree, [...byBoth, refusal], ['x']);
+  const contended = async (...flags) => texts(await openReport(tree, ...flags), '.file .mono');
+  expect(await contended()).toEqual(['build/tracked.sh', refusal.path]);
+  expect(await contended('--all')).toEqual([...changes.map(({ path }) => path), refusal.path]);
+});
+
 test('the lanes are drawn in light and dark, and answer to a click and a drag', async () => {
   const page = await openReport(await smallTree());
   const ring = await page.locator('#ring').boundingBox();

@@ -67,6 +67,41 @@ test('watch prints each new state, does not hold up an unmount, and outlasts it'
   expect(await watch.closed).toEqual([0, null]);
 });
 
+test('watch leaves out dependencies, caches and output unless asked, but no tracked file or refusal', async () => {
+  const files = { '.gitignore': 'dist\nnode_modules\n', '.writefence.json': '{"free": ["tmp"]}', 'build/run.sh': '' };
+  const tree = await mountedTree({ ...files, 'src/a': 'a\n', 'dist/kept.js': '' }, { git: true });
+  succeeded(await tree.sh('git add -f dist/kept.js && git commit -qm kept'));
+  const noise = `mkdir -p node_modules/p __pycache__ tmp dist/sub && touch __pycache__/a.pyc tmp/t dist/sub/a.js &&
+    ln -s p node_modules/link && chmod 700 node_modules/p && mv node_modules/p node_modules/q &&
+    for n in $(seq 3000); do echo x > node_modules/q/$n; done && mv node_modules/q/1 node_modules/q/2 &&
+    rm -r node_modules dist/sub`;
+  const watches = [[], ['--all']].map((flags) => start(tree, 'writefence', 'watch', '--json', ...flags));
+  const [shown, all] = watches.map((watch) => () => {
+    const { events = [] } = JSON.parse(watch.output.split('\n').at(-2) ?? '{}');
+    return events.filter(({ session }) => /^(api|scout)$/.test(session)).map(({ path, to }) => to ?? path);
+  });
+  await tree.run(['--name', 'scout', '--read-only'], 'echo x > dist/kept.js');
+  const work = 'echo x > build/run.sh; echo x > dist/kept.js; mv src/a dist/a';
+  succeeded(await tree.run(['--name', 'api'], `${work}; ${noise}`));
+  await eventually(() => all().at(-1) === 'dist/sub' && shown().length >= 4);
+  expect(shown()).toEqual(['dist/kept.js', 'build/run.sh', 'dist/kept.js', 'dist/a']);
+  expect(all()).toHaveLength(20);
+});
+
+test('watch shows a save that began before an install and ended after it', async () => {
+  const tree = await mountedTree({ slow: '' });
+  const watch = start(tree, 'writefence', 'watch', '--json');
+  const paths = () => JSON.parse(watch.output.split('\n').at(-2) ?? '{}').events?.map(({ path }) => path) ?? [];
+  const go = join(tree.base, 'go');
+  const install = 'mkdir node_modules; for n in $(seq 2500); do : > node_modules/$n; done; echo x > last';
+  const saving = tree.run(['--name', 'api'], `{ echo x; ${install}; until [ -e ${go} ]; do sleep 0.05; done; } > slow`);
+  await eventually(() => paths().includes('last'));
+  tree.write({ '../go': '' });
+  succeeded(await saving);
+  await eventually(() => paths().includes('slow'));
+  expect(paths().sort()).toEqual(['last', 'slow']);
+});
+
 test('on a terminal, watch redraws in place and gives the screen back', async () => {
   const tree = await mountedTree();
   const watch = start(tree, 'script', '-qec', 'writefence watch', '/dev/null');

@@ -1,13 +1,16 @@
 import { join, resolve } from 'node:path';
 import type { Command } from 'commander';
 import { treePath } from '../../client/tree.js';
+import type { WatchOptions } from '../../report/watch.js';
 import { defineReport, treeOf } from '../define.js';
 import { report, warn } from '../output.js';
 import { writeText } from '../stream.js';
 import { parseTime } from '../values.js';
 
 export function register(program: Command): void {
-  defineReport(program, 'watch', 'keep the status live, with the latest changes', 'writefence watch').action(watch);
+  defineReport(program, 'watch', 'keep the status live, with the latest changes', 'writefence watch')
+    .option('--all', 'also show the changes to dependencies, caches and build output')
+    .action(watch);
 
   defineReport(
     program,
@@ -19,17 +22,26 @@ export function register(program: Command): void {
     .option('--since <time>', 'only from this time on, given as for export', parseTime)
     .option('--path <path>', 'only this file or folder')
     .option('--no-diffs', "leave the files' contents out")
+    .option('--all', 'also count dependencies, caches and build output as contended files')
     .option('-o, --output <file>', 'by default stdout, or on a terminal a file in the state folder')
     .action(writeReport);
 }
 
-async function watch(options: { json?: boolean }, command: Command): Promise<void> {
+async function watch(options: WatchOptions, command: Command): Promise<void> {
   const { watchTree } = await import('../../report/watch.js');
-  await watchTree(await treeOf(command), options.json ?? false);
+  await watchTree(await treeOf(command), options);
 }
 
 async function writeReport(
-  options: { json?: boolean; session?: string; since?: number; path?: string; diffs: boolean; output?: string },
+  options: {
+    json?: boolean;
+    session?: string;
+    since?: number;
+    path?: string;
+    diffs: boolean;
+    all?: boolean;
+    output?: string;
+  },
   command: Command,
 ): Promise<void> {
   const { session, since, output, json } = options;
@@ -40,7 +52,7 @@ async function writeReport(
   const { data, stateDir } = collectReport(
     tree,
     { session, since, path: treePath(tree, options.path ?? tree.root) },
-    options.diffs,
+    options,
   );
   if (data.truncated) warn(`the report holds only the newest ${data.records.length} records`);
   if (output === '-' || (output === undefined && !json && !process.stdout.isTTY)) return writeText([renderPage(data)]);

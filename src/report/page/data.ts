@@ -41,6 +41,8 @@ export interface ReportData {
   origin: number;
   /** Whether older records were left out. */
   truncated: boolean;
+  /** The `seq` of each record that does not count toward the contended files. */
+  uncontended: number[];
   sessions: PackedSession[];
   texts: string[];
   /** By start. */

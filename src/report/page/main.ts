@@ -24,7 +24,8 @@ class ReportPage {
 
   constructor(private readonly data: ReportData) {
     this.entries = unpack(data);
-    this.contended = contendedFiles(this.entries);
+    const uncontended = new Set(data.uncontended);
+    this.contended = contendedFiles(this.entries.filter(({ seq }) => !uncontended.has(seq)));
     this.selected = this.entries.findLast((entry) => entry.mark === 'merged' || entry.mark === 'refused');
   }
 
