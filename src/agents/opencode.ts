@@ -36,6 +36,7 @@ function plugin({ tell, filesOfPatch }: Kit, { directory }: { directory: string 
   const briefings = new Map<string, string>();
   const open = new Set<string>();
   const failures = new Map<string, Promise<Answer>>();
+  const lastCalls = new Map<string, Promise<Answer>>();
 
   const send = (session: string, event: Omit<AgentEvent, 'cwd'>): Promise<Answer> =>
     tell({ ...event, cwd: directory, by: subAgents.get(session) });
@@ -90,7 +91,11 @@ function plugin({ tell, filesOfPatch }: Kit, { directory }: { directory: string 
 
     async 'tool.execute.before'(input: ToolInput, { args }: { args: Args }) {
       const call = callOf(input, args);
-      const { denies, text } = await send(input.sessionID, { is: 'call', call });
+      const announce = (): Promise<Answer> => send(input.sessionID, { is: 'call', call });
+      // One turn's calls take effect in the model's order.
+      const answer = lastCalls.get(input.sessionID)?.then(announce) ?? announce();
+      lastCalls.set(input.sessionID, answer);
+      const { denies, text } = await answer;
       if (denies) throw new Error(text);
       open.add(call.id);
     },
@@ -123,6 +128,7 @@ export const opencode: Adapter = {
   name: 'opencode',
   title: 'opencode',
   shellVariable: 'WRITEFENCE_AGENT_ID',
+  overlapsEdits: true,
   folder: '.opencode',
   userFolder: (env, home) => join(env.XDG_CONFIG_HOME || join(home, '.config'), 'opencode'),
   plugin: {

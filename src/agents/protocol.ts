@@ -106,6 +106,8 @@ export interface Adapter {
   readonly shellVariable?: string;
   /** Without one: the part of a shell's command line that has the tool's command. */
   commandIn?(commandLine: readonly string[]): string | undefined;
+  /** Set if it would run two edits of one file at once, where the model asks for both in one turn. */
+  readonly overlapsEdits?: boolean;
   /** For a process that works for another run of the agent. */
   leadOf?(commandLine: readonly string[]): { conversation: string; name: string } | undefined;
 

@@ -72,11 +72,12 @@ export class Host {
     return [...this.calls.values()].filter((call) => call.session === session && (over === 'all' || call.changes));
   }
 
-  /** Another session's call that is at work on one of these files. */
+  /** A call that is at work on one of these files, and that the session's next must wait for. */
   holderOf(session: Session, paths: readonly string[]): ToolCall | undefined {
     const now = this.clock.now();
+    const isRival = (call: ToolCall) => call.session !== session || (this.adapter.overlapsEdits && call.changes);
     return [...this.calls.values()].find(
-      (call) => call.session !== session && call.isActive(now) && paths.some((path) => call.files.has(path)),
+      (call) => isRival(call) && call.isActive(now) && paths.some((path) => call.files.has(path)),
     );
   }
 

@@ -123,3 +123,22 @@ test.each(['claude', 'codex', 'opencode', 'pi', 'gemini'])(
     ]);
   },
 );
+
+test("opencode's edits of one file in one turn go one by one, in the model's order", async () => {
+  const tree = await hookedTree();
+  const agent = new StandIn(tree, 'opencode');
+  const file = join(tree.env.HOME, '.config/opencode/plugins/writefence.js');
+  const begun = [];
+  const input = (tool) => ({ tool, sessionID: 'main', callID: tool, args: { filePath: join(tree.root, 'src/a.txt') } });
+  const fire = (hook, tool, more) =>
+    agent.ask({ operation: 'plugin', file, hook: `tool.execute.${hook}`, args: [input(tool), more] });
+  await fire('before', 'write', input('write'));
+  const waiting = ['edit', 'read'].map((tool) => fire('before', tool, input(tool)).then(() => begun.push(tool)));
+  await tree.json('status');
+  for (const [at, tool] of ['write', 'edit'].entries()) {
+    expect(begun).toHaveLength(at);
+    await fire('after', tool, { output: '' });
+    await waiting[at];
+  }
+  expect(begun).toEqual(['edit', 'read']);
+});
