@@ -163,7 +163,11 @@ export class PatternSet {
   private readonly included = new Globs();
   private readonly excluded = new Globs();
 
-  constructor(readonly patterns: readonly string[]) {
+  /** A list that `adjusts` built-in names takes only those out with its exclusions. */
+  constructor(
+    readonly patterns: readonly string[],
+    adjusts = false,
+  ) {
     checkPatternCount(patterns);
     for (const pattern of patterns) {
       const excludes = pattern.startsWith('!');
@@ -172,7 +176,7 @@ export class PatternSet {
       if (body.startsWith('/')) throw usageError(`the pattern ${pattern} must be relative to the tree's root`);
       (excludes ? this.excluded : this.included).add(body);
     }
-    if (this.onlyExcludes) this.included.add('.');
+    if (this.onlyExcludes && !adjusts) this.included.add('.');
   }
 
   /** A list of exclusions alone means "everything else". */

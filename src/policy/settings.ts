@@ -57,6 +57,11 @@ export const DEFAULT_CONFIG: Config = {
   },
 };
 
+/** Package managers' lock files need no config. */
+export function isSharedBy(shared: PatternSet, path: string): boolean {
+  return shared.matches(path) || (isLockFile(path) && !shared.excludes(path));
+}
+
 /** The config in force, with its patterns compiled. Everything holds this one object, so a reload reaches all. */
 export class Settings {
   config!: Config;
@@ -73,14 +78,13 @@ export class Settings {
 
   apply(config: Config): void {
     this.config = config;
-    this.free = new PatternSet(config.free);
-    this.scratch = new PatternSet(config.scratch);
-    this.shared = new PatternSet(config.shared);
+    this.free = new PatternSet(config.free, true);
+    this.scratch = new PatternSet(config.scratch, true);
+    this.shared = new PatternSet(config.shared, true);
   }
 
-  /** Package managers' lock files need no config. */
   isShared(path: string): boolean {
-    return this.shared.matches(path) || isLockFile(path);
+    return isSharedBy(this.shared, path);
   }
 
   get mode(): Mode {

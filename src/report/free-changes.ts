@@ -28,7 +28,7 @@ export function freeChangeTest(tree: Tree): RecordTest {
 /** A broken config is for `doctor` to report, and must not hide what is going on. */
 function configuredFreePaths(tree: Tree): PatternSet {
   try {
-    return new PatternSet(configOf(tree).free);
+    return new PatternSet(configOf(tree).free, true);
   } catch {
     return new PatternSet([]);
   }

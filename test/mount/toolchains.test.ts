@@ -201,3 +201,11 @@ test("a file that equals HEAD again is nobody's unfinished work", async () => {
   expect((await tree.json('who', 'web/w')).unfinished).toEqual([]);
   expect(await unfinished()).toEqual([]);
 });
+
+test.each(['free', 'shared', 'scratch'])('exclusions alone in "%s" open nothing else', async (key) => {
+  const config = JSON.stringify({ [key]: ['!yarn.lock'] });
+  const tree = await mountedTree({ ...FILES, 'yarn.lock': '', '.writefence.json': config }, { git: true });
+  const a = await tree.agent('a', '--write', 'api/a');
+  const [fenced, lock] = [['echo a >> web/w', 'echo a > api/new'], 'echo a >> yarn.lock'];
+  expect(await failing(a, [...fenced, lock])).toEqual(key === 'shared' ? [...fenced, lock] : fenced);
+});

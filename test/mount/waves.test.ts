@@ -226,7 +226,7 @@ test.each([
     ),
   });
   const files = {
-    '.writefence.json': '{"shared": ["CHANGES.md", "web/yarn.lock"]}',
+    '.writefence.json': '{"shared": ["CHANGES.md"]}',
     'CHANGES.md': 'old\n',
     'web/yarn.lock': 'old\n',
   };
