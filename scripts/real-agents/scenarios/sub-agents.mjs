@@ -7,7 +7,7 @@ const ROUNDS = 50;
 const ATTEMPTS = 20;
 
 export function checkChild(claim, session, parent) {
-  check(claim, session?.parent === parent && session.name.startsWith(`${parent}.`), session ?? 'no such session');
+  check(claim, session?.name.startsWith(`${parent}.`) && session.parent === parent, session ?? 'no such session');
 }
 
 /** Checks that a lane can change `inside`, as `session`, and that it is refused `outside` and told so. */
@@ -38,11 +38,12 @@ const pair = {
   play: (variant) =>
     withScene(variant, async (scene) => {
       const main = await scene.start({ write: variant.run && ['mine', 'theirs'] });
-      await scene.withChildren(main, { A: fencedTo('mine/a.txt'), B: fencedTo('theirs') }, async (a, b) => {
+      await scene.withChildren(main, { A: fencedTo('mine/a.txt', 'mine/b.txt'), B: fencedTo('theirs') }, async (a, b) => {
         const first = await a.read('mine/a.txt');
         await b.read('theirs/a.txt');
-        const told = `${a.opening}\n${first.news}`.replace(a.prompt, '');
-        check('a sub-agent is told its write set', /write.*mine\/a\.txt/.test(told), first.news);
+        // Two patterns are listed with a comma, which the prompt does not have.
+        const told = `${a.opening}\n${first.news}`;
+        check('a sub-agent is told its write set', told.includes('mine/a.txt, mine/b.txt'), first.news);
         const session = await scene.sessionWith('mine/a.txt');
         checkChild('it is a child session with that write set', session, main.session);
         await checkFenced(scene, a, session?.name, 'mine/a.txt', 'theirs/b.txt');
