@@ -149,7 +149,12 @@ const background = {
       checkChild('it is a child session', session, main.session);
       await Promise.all([
         checkFenced(scene, child, session?.name, 'mine/a.txt', 'theirs/a.txt'),
-        checkFenced(scene, main, main.session, 'theirs/b.txt', 'mine/b.txt'),
+        change(main, 'theirs/b.txt', 1, 'parent').then(() => main.shell('echo parent >> theirs/b.txt')),
+      ]);
+      const writers = await scene.writers('theirs/b.txt');
+      checkEqual("meanwhile its parent writes as itself, outside the child's set", writers, [
+        main.session,
+        main.session,
       ]);
       child.finish();
       await main.end();

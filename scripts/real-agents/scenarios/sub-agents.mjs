@@ -38,18 +38,22 @@ const pair = {
   play: (variant) =>
     withScene(variant, async (scene) => {
       const main = await scene.start({ write: variant.run && ['mine', 'theirs'] });
-      await scene.withChildren(main, { A: fencedTo('mine/a.txt', 'mine/b.txt'), B: fencedTo('theirs') }, async (a, b) => {
-        const first = await a.read('mine/a.txt');
-        await b.read('theirs/a.txt');
-        // Two patterns are listed with a comma, which the prompt does not have.
-        const told = `${a.opening}\n${first.news}`;
-        check('a sub-agent is told its write set', told.includes('mine/a.txt, mine/b.txt'), first.news);
-        const session = await scene.sessionWith('mine/a.txt');
-        checkChild('it is a child session with that write set', session, main.session);
-        await checkFenced(scene, a, session?.name, 'mine/a.txt', 'theirs/b.txt');
-        const { news } = await b.shell('true');
-        check('its sibling hears nothing of that', !news.includes('refused'), news);
-      });
+      await scene.withChildren(
+        main,
+        { A: fencedTo('mine/a.txt', 'mine/b.txt'), B: fencedTo('theirs') },
+        async (a, b) => {
+          const first = await a.read('mine/a.txt');
+          await b.read('theirs/a.txt');
+          // Two patterns are listed with a comma, which the prompt does not have.
+          const told = `${a.opening}\n${first.news}`;
+          check('a sub-agent is told its write set', told.includes('mine/a.txt, mine/b.txt'), first.news);
+          const session = await scene.sessionWith('mine/a.txt');
+          checkChild('it is a child session with that write set', session, main.session);
+          await checkFenced(scene, a, session?.name, 'mine/a.txt', 'theirs/b.txt');
+          const { news } = await b.shell('true');
+          check('its sibling hears nothing of that', !news.includes('refused'), news);
+        },
+      );
       const { news } = await change(main, 'mine/a.txt', 1, 'parent');
       const both = `${text({ 1: 'parent', 20: 'A' })}A\n`;
       checkEqual('afterwards the parent can write there', scene.read('mine/a.txt'), both, news);
