@@ -51,11 +51,18 @@ const failingHook = {
 const SLOW_PERSON = `if grep -q '"slow"'; then touch ~/asked; sleep ${PROMPT_SECONDS}; fi
 echo '{"hookSpecificOutput":{"hookEventName":"PermissionRequest","decision":{"behavior":"allow"}}}'`;
 
+/** Spares the edit with the word `quick` its prompt. */
+const ALLOW_QUICK = `grep -q '"quick"' || exit 0
+echo '{"hookSpecificOutput":{"hookEventName":"PreToolUse","permissionDecision":"allow"}}'`;
+
+const hook = (command) => [{ hooks: [{ type: 'command', command }] }];
+
 const openPrompt = {
   name: 'open-prompt',
-  variants: [{ agent: claude }],
+  variants: ['one-asked', 'both-asked'].map((prompts) => ({ agent: claude, prompts })),
   play(variant) {
-    const hooks = { PermissionRequest: [{ hooks: [{ type: 'command', command: SLOW_PERSON }] }] };
+    const hooks = { PermissionRequest: hook(SLOW_PERSON) };
+    if (variant.prompts === 'one-asked') hooks.PreToolUse = hook(ALLOW_QUICK);
     return withScene({ ...variant, rules: {}, hooks }, async (scene) => {
       const main = await scene.start();
       const tasks = { A: fencedTo('shared.txt', 'mine'), B: fencedTo('shared.txt', 'theirs') };
