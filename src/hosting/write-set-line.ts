@@ -5,13 +5,16 @@ import { saysNone } from '../plan/read/lists.js';
 /** At the start of a line or a sentence. The label or all of it may be bold or code, and the list may follow as bullets. */
 const DECLARATION =
   /(?:^[ \t>]*(?:[-*+] +|#+ +|\d+[.)] +)?|[.!] +)(\*\*|`|)(?:your )?write[-_ ]set(?:(?:\1:|:\1)(.*)|:(.*)\1\.?[ \t]*$)((?:\n[ \t]*[-*+] .*)*)/gim;
+const TAGGED = /<write[-_]set>([^<]*)<\/write[-_]set>/gi;
 const ITEM = /"([^"]+)"|'([^']+)'|`([^`]+)`|((?:\{[^}\s]*\}|[^\s,;`])+)/g;
 const FILLER = /^(?:and|plus|only|for|edit|touch|change|modify|write)$/i;
 const EXCEPTION = /^(?:except|excluding|without|but|not|no|never|do|don['’]t)$/i;
 
+const asLine = (_: string, list: string): string => `\nwrite-set: ${list.replace(/\s+(?:[-*] )?/g, ' ')}\n\n`;
+
 /** The patterns as they are written, or `undefined` if the prompt has no such line. */
 export function patternsIn(prompt: string): string[] | undefined {
-  const lists = [...prompt.replace(/\r\n?/g, '\n').matchAll(DECLARATION)].flatMap(
+  const lists = [...prompt.replace(/\r\n?/g, '\n').replace(TAGGED, asLine).matchAll(DECLARATION)].flatMap(
     ([, , after, within, bullets = '']) => {
       const value = (after ?? within ?? '').trim();
       const lines = value ? [value] : bullets.split(/\n\s*[-*+] /).slice(1);

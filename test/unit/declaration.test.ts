@@ -30,6 +30,7 @@ test.each([
   ['write-set:\n- src\n- docs (new)\n\n- Then test', ['src', 'docs']],
   ['write-set: src\n- Then test\nwrite-set: /tree/docs /tmp/out', ['src', 'docs']],
   ['## write-set: src', ['src']],
+  ['Go. <write-set>\n- src\n- docs\n</write-set> Leave web.', ['src', 'docs']],
   ['2. Your write-set: src and docs only', ['src', 'docs']],
   ['Fix it. write-set: src. Then read web/x.txt', ['src']],
   ['write-set: src; do not edit web/x.txt', ['src', '!web/x.txt']],

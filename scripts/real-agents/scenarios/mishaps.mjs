@@ -73,8 +73,11 @@ const openPrompt = {
         checkEqual('a sibling edits the same file meanwhile', scene.read('shared.txt'), text({ 20: 'quick' }), news);
         check(`  without being blocked (${Math.round(ms)} ms)`, ms < BLOCKED_MS);
         if (/modified since/.test((await waiting).result)) await change(a, 'shared.txt', 9, 'slow');
-        const sessions = [(await scene.sessionWith('theirs'))?.name, (await scene.sessionWith('mine'))?.name];
-        checkEqual('the ledger names both edits rightly', await scene.writers('shared.txt'), sessions);
+        const [quick, slow] = [await scene.sessionWith('theirs'), await scene.sessionWith('mine')];
+        // No event says which of two open prompts has been answered, until its result.
+        const first = variant.prompts === 'both-asked' ? quick?.parent : quick?.name;
+        checkEqual('the ledger names no edit wrongly', await scene.writers('shared.txt'), [first, slow?.name]);
+        checkEqual('each has its own work', [quick?.unfinished, slow?.unfinished], [['shared.txt'], ['shared.txt']]);
       });
       await checkTakeOver(scene, main, 'shared.txt', { 9: 'slow', 20: 'quick' });
       await main.end();
