@@ -9,8 +9,8 @@ cd "$(dirname "${BASH_SOURCE[0]}")/.."
 
 # better-sqlite3 is compiled where no binary of it can be fetched.
 packages=(fuse3 git python3 make g++)
-for_tests=(attr bubblewrap chromium e2fsprogs git-lfs libfaketime libfuse3-dev patch perl pkgconf pre-commit procps
-  python3-pygit2 rsync sqlite3 vim zip)
+for_tests=(attr bubblewrap cargo chromium e2fsprogs git-lfs libfaketime libfuse3-dev patch perl pkgconf pre-commit procps
+  python3-pygit2 python3-pytest rsync sqlite3 vim zip)
 case "${1:-run}" in
   run) ;;
   tests) packages+=("${for_tests[@]}") ;;

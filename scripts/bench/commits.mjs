@@ -7,11 +7,11 @@ import { writeSampleTree } from './sample-tree.mjs';
 const COMMIT = 'git add -A; git commit -qm change';
 
 /** Changes 50 files all over the tree, one of which the timed session changes too. */
-const OTHERS_WORK = `set -- $(git ls-files src | awk -v step=$(($(git ls-files src | wc -l) / 50)) 'NR % step == 0')
+export const OTHERS_WORK = `set -- $(git ls-files src | awk -v step=$(($(git ls-files src | wc -l) / 50)) 'NR % step == 0')
   sed -i '1i// theirs' src/p0/d0/f1.ts "\${@:1:34}"; rm "\${@:35:5}"; for f in "\${@:40:10}"; do echo new > $f.new.ts; done`;
 
 /** Serves copies of a repository, on the disk and on the mount, each with a session and a neighbour. */
-async function serveBoth(workspace, template, neighbourScript = 'true') {
+export async function serveBoth(workspace, template, neighbourScript = 'true') {
   await workspace.commitAll(template);
   const places = await serveCopies(workspace, template);
   const shells = {};
@@ -19,12 +19,13 @@ async function serveBoth(workspace, template, neighbourScript = 'true') {
     await (await place.shell('neighbour', ['src'])).run(neighbourScript);
     shells[name] = await place.shell('bench', ['src']);
   }
-  /** Times a script in both, after one run to warm up. */
+  /** Times a script in both, or one for each, after one run to warm up. */
   return async (rounds, script) => {
-    for (const shell of Object.values(shells)) await shell.run(script);
+    const run = (name) => shells[name].run(script[name] ?? script);
+    for (const name of Object.keys(shells)) await run(name);
     return interleave(rounds, Object.keys(places), async (name) => {
       await places.writefence.settle();
-      return shells[name].run(script);
+      return run(name);
     });
   };
 }
@@ -55,13 +56,18 @@ export async function measureCommit(workspace, { rounds, size }) {
   ];
 }
 
-export async function measureLoop(workspace, { rounds }) {
+export async function writeOwnProject(workspace) {
   const template = workspace.folder('template');
   await workspace.sh(
     'cd "$1"; git archive HEAD | tar x -C "$2"; cp -a node_modules/. "$2/node_modules"; cp -a dist "$2"',
     PROJECT,
     template,
   );
+  return template;
+}
+
+export async function measureLoop(workspace, { rounds }) {
+  const template = await writeOwnProject(workspace);
   const script = `echo // >> src/common/text.ts; sed -i '$s/$/ edited/' src/common/text.ts
     npm run -s typecheck; npm run -s test:unit; ${COMMIT}`;
   const times = await (await serveBoth(workspace, template))(rounds, script);

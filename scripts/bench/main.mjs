@@ -5,6 +5,7 @@ import { measureCommit, measureLoop } from './commits.mjs';
 import { FILESYSTEMS } from './filesystems.mjs';
 import { measureHistory } from './history.mjs';
 import { measureHooks } from './hooks.mjs';
+import { measureIsolatedStart, measureIsolatedTests } from './isolate.mjs';
 import { LOADS, measureLoads } from './loads.mjs';
 import { measureMerge } from './merge.mjs';
 import { measureScale } from './scale.mjs';
@@ -19,6 +20,8 @@ const PARTS = {
   history: ['Real edits', measureHistory],
   commit: ['Committing', measureCommit],
   loop: ['A real loop', measureLoop],
+  isolate: ['Starting an isolated command', measureIsolatedStart],
+  isolated: ['Isolated tests', measureIsolatedTests],
   planning: ['Planning and auditing', async () => (await import('./planning.mjs')).measurePlanning()],
   startup: ['Starting a command', measureStartup],
   hooks: ["Agents' hooks", measureHooks],

@@ -28,6 +28,8 @@ export const COMMAND_GROUPS: readonly CommandGroup[] = [
   // Git
   { commands: ['check', 'verify', 'commit'], load: () => import('./commands/review.js') },
 
+  { commands: ['isolate'], load: () => import('./commands/isolating.js') },
+
   // Plans
   { commands: ['plan', 'waves', 'audit', 'probe'], load: () => import('./commands/plans.js') },
 

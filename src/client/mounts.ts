@@ -3,6 +3,7 @@ import { createRequire } from 'node:module';
 
 /** In `mountinfo`: the connection's number, the mount point, and the daemon's process id. */
 const OUR_MOUNT = /^\d+ \d+ 0:(\d+) \S+ (\S+) .* - fuse\.writefence writefence:(\d+) /gm;
+const OTHER_MOUNT = /^(?:\S+ ){4}(\S+) .* - (?!fuse\.writefence )\S+ (\S*) /gm;
 
 export interface Mount {
   readonly connection: string;
@@ -14,9 +15,20 @@ export interface Mount {
 export function listMounts(): Mount[] {
   return Array.from(readFileSync('/proc/self/mountinfo', 'utf8').matchAll(OUR_MOUNT), (match) => {
     const [, connection = '', escaped = '', pid] = match;
-    const root = escaped.replace(/\\(\d{3})/g, (_, octal) => String.fromCharCode(Number.parseInt(octal, 8)));
-    return { connection, root, pid: Number(pid) };
+    return { connection, root: unescaped(escaped), pid: Number(pid) };
   });
+}
+
+/** The mount points of all other filesystems, with what is mounted there. */
+export function listOtherMounts(): { point: string; source: string }[] {
+  return Array.from(readFileSync('/proc/self/mountinfo', 'utf8').matchAll(OTHER_MOUNT), (match) => {
+    const [, point = '', source = ''] = match;
+    return { point: unescaped(point), source };
+  });
+}
+
+function unescaped(path: string): string {
+  return path.replace(/\\(\d{3})/g, (_, octal) => String.fromCharCode(Number.parseInt(octal, 8)));
 }
 
 /** Loaded only when it is needed, because every command passes through the files that may need it. */

@@ -152,6 +152,16 @@ export interface Operations {
   grant: { request: { session: string; patterns: string[] }; reply: SessionInfo };
   revoke: { request: { session: string; patterns: string[] }; reply: SessionInfo };
   label: { request: { text: string }; reply: SessionInfo };
+  /**
+   * For as long as the caller lives, serves a `folder` that holds still. It has HEAD, the ignored files, and the unfinished work of
+   * the `session`, by default the caller's, and of those in `along`. `leftOut` has the first of the paths at which it differs.
+   */
+  isolate: {
+    request: { session?: string | undefined; along: string[]; cwd: string; masked: string[] };
+    reply: { folder: string; leftOut: string[]; leftOutCount: number };
+  };
+  /** Those of the paths that are neither free nor ignored. */
+  committable: { request: { files: string[]; folders: string[] }; reply: string[] };
   /** Journals everything that is under way, for a reader of the ledger. For `toUndo`, the daemon's own work is done first. */
   flush: { request: { toUndo?: boolean | undefined }; reply: { stateDir: string } };
   /** Also forgets all contents at or below the paths in `purge`. */

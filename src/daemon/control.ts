@@ -9,6 +9,7 @@ import type { Actor } from '../sessions/actor.js';
 import type { Fence } from './fence.js';
 import { HookService } from './hook-service.js';
 import { inquiries } from './inquiries.js';
+import { isolationOperations } from './isolation-operations.js';
 import { parseRequest } from './request-shapes.js';
 import { rightsOperations } from './rights-operations.js';
 import { sessionOperations } from './session-operations.js';
@@ -27,6 +28,7 @@ export function controlService(fence: Fence, shutDown: () => void): ControlServi
     ...sessionOperations(fence),
     ...rightsOperations(fence),
     ...inquiries(fence),
+    ...isolationOperations(fence),
 
     async flush(_, { toUndo }) {
       if (toUndo) await fence.quietWork.keepAll();

@@ -16,7 +16,9 @@ import type { Overlay } from '../overlay/context.js';
 import { Gate } from '../overlay/gate.js';
 import { HandleTable } from '../overlay/handle.js';
 import { NodeTable } from '../overlay/node-table.js';
+import { StillFiles } from '../overlay/still-files.js';
 import { Underneath } from '../overlay/underneath.js';
+import { CONTROL_FOLDER_ID } from '../overlay/virtual-files.js';
 import { MAX_CONFIG_BYTES, type Settings } from '../policy/settings.js';
 import { COMPILED } from '../policy/tool-files.js';
 import { denyWrite, isDeclaredOutput, type World } from '../policy/write-rights.js';
@@ -89,6 +91,7 @@ export class Fence implements Overlay {
   readonly saves: Saves;
   readonly repositories: GitGuard;
   readonly views: OwnViews;
+  readonly stills: StillFiles;
   readonly installs: InstallTurns;
   readonly gate: Gate;
   readonly underneath: Underneath;
@@ -150,7 +153,10 @@ export class Fence implements Overlay {
 
     this.nodes = new NodeTable(rootFd);
     this.handles = new HandleTable(this.nodes, this.notifier, clock);
-    this.tree = new BackingTree(this.nodes, this.handles, this.notifier, this.store);
+    this.stills = new StillFiles((name) => this.notifier.nameChanged(CONTROL_FOLDER_ID, name));
+    this.tree = new BackingTree(this.nodes, this.handles, this.notifier, this.store, (path) =>
+      this.stills.changing(path, false),
+    );
     this.underneath = new Underneath(this.nodes, this.notifier, underneathListener(this));
     this.nodes.events = this.underneath;
     this.stateKeeper = new StateKeeper(this);
@@ -195,6 +201,7 @@ export class Fence implements Overlay {
       canBeMadeAgain: (path) =>
         files.find(path).isSessionsOwn || COMPILED.test(tree.read(path, 8)?.toString('latin1') ?? ''),
       hasChanged: (path) => this.pathChanged(path),
+      hasAdmitted: (mutation) => this.stills.admitted(mutation),
       hasApplied: (actor, mutation) => tellIfEmptied(this, actor, mutation),
     });
     this.saves = new Saves(

@@ -47,6 +47,8 @@ const SHAPES: { [Name in OperationName]: Shape<Name> } = {
   grant: { session: 'text', patterns: 'texts' },
   revoke: { session: 'text', patterns: 'texts' },
   label: { text: 'text' },
+  isolate: { session: 'text?', along: 'texts', cwd: 'path', masked: 'paths' },
+  committable: { files: 'paths', folders: 'paths' },
   flush: { toUndo: 'flag?' },
   gc: { purge: 'paths?' },
   unmount: { force: 'flag?' },

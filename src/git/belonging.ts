@@ -35,10 +35,22 @@ export function standingOf(
 
 export const isHidden = (standing: Standing): boolean => standing === 'if named' || standing === 'others';
 
+/** Whose lines an own version of a file has, and whose it lacks. Any others count as nobody's. */
+export interface Party {
+  isOwn(name: string): boolean;
+  hides(mark: Mark): boolean;
+}
+
+export function gitPartyOf(context: GitContext, session: Session): Party {
+  return {
+    isOwn: (name) => isOwnParty(context, session, name),
+    hides: (mark) => isHidden(standingOf(context, session, mark)),
+  };
+}
+
 /** The work in the path that the session's git must leave alone. */
 export function hiddenMarks(context: GitContext, session: Session, path: string): Mark[] {
-  const { work } = context.files.find(path);
-  return work.filter((mark) => isHidden(standingOf(context, session, mark)));
+  return context.files.find(path).work.filter(gitPartyOf(context, session).hides);
 }
 
 export function ownMarks(context: GitContext, session: Session, path: string): Mark[] {

@@ -5,7 +5,7 @@ import { NO_BYTES } from '../overlay/view.js';
 import { isGuestName } from '../policy/traits.js';
 import type { Denial } from '../policy/write-rights.js';
 import type { Session } from '../sessions/session.js';
-import { goesWhole, hasWriteSet, hiddenMarks, mayCommitPath, namesOf, ownMarks } from './belonging.js';
+import { gitPartyOf, goesWhole, hasWriteSet, hiddenMarks, mayCommitPath, namesOf, ownMarks } from './belonging.js';
 import { areStoredAs } from './blobs.js';
 import { namedPaths } from './command-line.js';
 import { finishCommitted, holdsBlob, isOnDisk } from './committed-work.js';
@@ -108,7 +108,7 @@ export class CommitGuard {
       both.map((path) => repository.repositoryPath(path)),
     );
     const stored = new Map(both.map((path) => [path, committed.get(repository.repositoryPath(path))]));
-    const entries = await new Entries(context, repository, session).make(stored, new Map());
+    const entries = await new Entries(context, repository, gitPartyOf(context, session)).make(stored, new Map());
     const brought = contested.length > 0 && repository.isInOperation ? await broughtIn(repository) : undefined;
     for (const path of contested) {
       const isBrought = brought?.has(repository.repositoryPath(path));
@@ -176,7 +176,7 @@ export class CommitGuard {
     const [text = NO_BYTES, base = NO_BYTES] = await repository.blobs.raw(
       ids.map((id) => ({ path: difference.path, id })),
     );
-    const job = await partingJobOf(context, path, base, labellingFor(context, session, path));
+    const job = await partingJobOf(context, path, base, labellingFor(context, gitPartyOf(context, session), path));
     const holders = job && (await context.part('workHeldBy', { ...job, text: text.read() }));
     const held: string[] = [];
     for (const { session: name, last } of marks) {

@@ -46,7 +46,7 @@ export class GitGuard implements RepositoryGuard {
   /** Set while the kernel is being told of a rollback. */
   private settling: Promise<unknown> | undefined;
 
-  constructor(private readonly context: GitContext) {
+  constructor(readonly context: GitContext) {
     this.repositories = new Repositories(context);
     this.processes = new GitProcesses(context, this.repositories.discovery, this.repositories);
     this.views = this.processes.views;
@@ -56,7 +56,12 @@ export class GitGuard implements RepositoryGuard {
 
   /** The repository of the tree as a whole. */
   get main(): SharedRepository | undefined {
-    return this.repositories.at('');
+    return this.at('');
+  }
+
+  /** The innermost one whose working tree has this folder. */
+  at(folder: string): SharedRepository | undefined {
+    return this.repositories.at(folder);
   }
 
   opening(actor: Actor, path: string, attempt: Attempt): void {

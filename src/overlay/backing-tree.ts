@@ -29,6 +29,7 @@ export class BackingTree implements TreeAccess {
     private readonly handles: HandleTable,
     private readonly notifier: Notifier,
     private readonly store: VersionStore,
+    private readonly changing: (path: string) => void,
   ) {}
 
   /** A path by which the daemon's children reach the entry without passing through the mount. */
@@ -164,6 +165,7 @@ export class BackingTree implements TreeAccess {
   change(path: string, step: (folder: number, name: string) => void): void {
     const { nodes, notifier } = this;
     const [folder, name] = [this.parentOf(path), baseName(path)];
+    this.changing(path);
     const before = nodes.look(folder, name);
     if (before) this.handles.pin(before.node.handles);
     step(nodes.fdOf(folder), name);

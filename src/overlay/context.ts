@@ -12,6 +12,7 @@ import type { HandleTable } from './handle.js';
 import type { RepositoryGuard } from './mutation.js';
 import type { Folder } from './node.js';
 import type { NodeTable } from './node-table.js';
+import type { StillFiles } from './still-files.js';
 import type { Views } from './view.js';
 
 /** What the request handlers share. */
@@ -27,6 +28,7 @@ export interface Overlay {
   readonly repositories: RepositoryGuard;
   readonly installs: { opening(actor: Actor, path: string): void };
   readonly views: Views;
+  readonly stills: StillFiles;
   readonly clock: Clock;
 }
 

@@ -6,6 +6,7 @@ import { browsingHandlers } from './browsing.js';
 import type { Overlay } from './context.js';
 import { namingHandlers } from './naming.js';
 import { openingHandlers } from './opening.js';
+import { STILL_BASE } from './still-files.js';
 import { transferHandlers } from './transfers.js';
 import { VIEW_BASE } from './view.js';
 import { ViewFiles } from './view-files.js';
@@ -17,7 +18,7 @@ function notPermitted(): never {
   throw new SystemError(Errno.EPERM);
 }
 
-/** All the handlers, with requests on virtual nodes and those of views sent their own way. */
+/** All the handlers, with requests on virtual nodes and those of still trees and views sent their own way. */
 export function createFilesystem(overlay: Overlay, service: ControlService): Filesystem {
   const virtual = new VirtualFiles(overlay, service);
   const [browsing, opening, transfers] = [
@@ -37,10 +38,11 @@ export function createFilesystem(overlay: Overlay, service: ControlService): Fil
   };
   const real: Handlers = { ...plain, ...views.diverting(plain) };
   const routed = Object.entries<AnyHandler>(real).map(([name, onReal]): [string, AnyHandler] => {
-    const [onVirtual, onView] = [virtual, views].map(
+    const [onVirtual, onStill, onView] = [virtual, overlay.stills, views].map(
       ({ handlers }): AnyHandler => ({ ...handlers, statfs: browsing.statfs })[name as OperationName] ?? notPermitted,
-    ) as [AnyHandler, AnyHandler];
-    const onOther: AnyHandler = (call, args) => (call.node < VIEW_BASE ? onVirtual : onView)(call, args);
+    ) as [AnyHandler, AnyHandler, AnyHandler];
+    const onOther: AnyHandler = (call, args) =>
+      (call.node < STILL_BASE ? onVirtual : call.node < VIEW_BASE ? onStill : onView)(call, args);
     return [name, (call, args) => (call.node < VIRTUAL_BASE ? onReal(call, args) : onOther(call, args))];
   });
   return {

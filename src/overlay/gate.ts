@@ -36,6 +36,8 @@ interface Surroundings {
   modeOf(path: string): number | undefined;
   canBeMadeAgain(path: string): boolean;
   hasChanged(path: string): void;
+  /** Throws `Wait`. */
+  hasAdmitted(mutation: Mutation): void;
   hasApplied(actor: Actor, mutation: Mutation): void;
 }
 
@@ -117,6 +119,7 @@ export class Gate {
       this.refuse(actor, mutation, effect, denial);
       break;
     }
+    this.fence.hasAdmitted(mutation);
     this.repositories.admitted(actor, mutation);
   }
 

@@ -27,7 +27,9 @@ export function admittedWriter(overlay: Overlay, handle: Handle, call: Call, dat
     if (mutation) overlay.gate.applied(actor, mutation);
     handle.admittedAt = actor.session.revocations;
   } else if (writer.records && !overlay.recorder.hasRoom()) overlay.recorder.requireRoom(actor, file.path ?? '');
-  if (file.path !== undefined) overlay.repositories.changing(actor, file.path, call, data);
+  if (file.path === undefined) return writer;
+  overlay.stills.changing(file.path, true);
+  overlay.repositories.changing(actor, file.path, call, data);
   return writer;
 }
 

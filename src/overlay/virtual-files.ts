@@ -11,6 +11,7 @@ import type { Overlay } from './context.js';
 export const VIRTUAL_BASE = 2 ** 40;
 const nodeAt = (offset: number): NodeId => (VIRTUAL_BASE + offset) as NodeId;
 const [FOLDER, CONTROL, WHY, HOOK] = [nodeAt(0), nodeAt(1), nodeAt(2), nodeAt(3)];
+export const CONTROL_FOLDER_ID = FOLDER;
 const FILES = new Map([
   ['control', CONTROL],
   ['why', WHY],
@@ -63,8 +64,9 @@ export class VirtualFiles {
   readonly handlers: Partial<Handlers> = {
     lookup: (_, { name }) => {
       const node = FILES.get(name);
-      if (!node) throw new SystemError(Errno.ENOENT);
-      return this.entry(node);
+      const entry = node ? this.entry(node) : this.overlay.stills.rootEntry(name);
+      if (!entry) throw new SystemError(Errno.ENOENT);
+      return entry;
     },
     getattr: (call) => ({ stat: this.stat(call.node), validFor: 0 }),
     list: (_, { position }) => {

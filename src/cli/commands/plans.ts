@@ -35,6 +35,7 @@ export function register(program: Command): void {
     .option('--max-parallel <n>', 'the most tasks at a time', countFrom(1), 8)
     .option('--timeout <time>', 'stop a task after this long: seconds, or 10m, or 2h', parseDuration)
     .option('--keep-going', 'after a failure, still run the tasks that need not follow it')
+    .option('--verify <command>', 'fail a task unless this passes on its work alone, as with isolate')
     .option('--commit', "commit each task's changes when it finishes")
     .option('--resume', 'leave out the tasks that finished in the last run')
     .option('--rollback', 'undo a task that fails, and first those that failed in the last run')

@@ -4,8 +4,7 @@ import type { KnownFile } from '../../knowledge/knowledge.js';
 import { isSymlink, S_IFLNK, S_IFREG } from '../../linux/stat.js';
 import { areEqual, type Bytes, bytesIn, NO_BYTES, ViewNode } from '../../overlay/view.js';
 import { isLockFile } from '../../policy/names.js';
-import type { Session } from '../../sessions/session.js';
-import { goesWhole, hiddenMarks, isOwnParty, namesOf, ownMarks } from '../belonging.js';
+import { goesWhole, namesOf, type Party } from '../belonging.js';
 import { areStoredAs } from '../blobs.js';
 import type { GitContext } from '../context.js';
 import { fileAt, keepLast, keptBytes, type Labelling, partingJobOf } from '../file-history.js';
@@ -36,9 +35,9 @@ type Own = { readonly shown: Shown | undefined; readonly needs?: undefined } | {
 export const OWN = '(own)';
 
 /** The party's lines as one, each hidden session's under its name, and all others as nobody's. */
-export function labellingFor(context: GitContext, session: Session, path: string): Labelling {
-  const hidden = namesOf(hiddenMarks(context, session, path));
-  return (name) => (isOwnParty(context, session, name) ? OWN : hidden.includes(name) ? name : undefined);
+export function labellingFor({ files }: GitContext, party: Party, path: string): Labelling {
+  const hidden = namesOf(files.find(path).work.filter(party.hides));
+  return (name) => (party.isOwn(name) ? OWN : hidden.includes(name) ? name : undefined);
 }
 
 const modeOf = ({ mode }: Stored): number =>
@@ -49,7 +48,7 @@ export class Entries {
   constructor(
     private readonly context: GitContext,
     private readonly repository: Repository,
-    private readonly session: Session,
+    private readonly party: Party,
   ) {}
 
   /** `stored` is what the index has. A node of `earlier` stays if it is still right, so that git need not read it again. */
@@ -57,16 +56,16 @@ export class Entries {
     stored: ReadonlyMap<string, Stored | undefined>,
     earlier: ReadonlyMap<string, Entry>,
   ): Promise<Map<string, Entry>> {
-    const { context, session } = this;
+    const { context, party } = this;
     const bases = await this.checkOut(stored, earlier);
     const entries = new Map<string, Entry>();
     for (const [path, file] of stored) {
       const base = file && { bytes: bases.get(path) as Bytes, mode: modeOf(file) };
-      const hidden = hiddenMarks(context, session, path);
+      const hidden = context.files.find(path).work.filter(party.hides);
       const others = hidden.length > 0 ? namesOf(hidden) : [STRAY];
       const nodeOf = (shown: Shown | undefined): ViewNode | undefined =>
         this.nodeOf(path, shown, earlier.get(path)?.node);
-      const own = ownMarks(context, session, path).length > 0 ? await this.ownVersion(path, base, hidden) : undefined;
+      const own = this.ownMarks(path).length > 0 ? await this.ownVersion(path, base, hidden) : undefined;
       if (!own) entries.set(path, { node: nodeOf(base), others, id: file?.id });
       else if (!own.needs)
         entries.set(path, { node: nodeOf(own.shown), others: namesOf(hidden), isParted: !file?.isStaged });
@@ -75,6 +74,10 @@ export class Entries {
       else entries.set(path, { node: nodeOf(base), others, needs: own.needs });
     }
     return entries;
+  }
+
+  private ownMarks(path: string): Mark[] {
+    return this.context.files.find(path).work.filter(({ session }) => this.party.isOwn(session));
   }
 
   private nodeOf(path: string, shown: Shown | undefined, earlier: ViewNode | undefined): ViewNode | undefined {
@@ -132,9 +135,9 @@ export class Entries {
 
   /** Making and deleting a file count whole: whoever did that commits it, before or after the others' lines. */
   private async ownVersion(path: string, base: Shown | undefined, hidden: readonly Mark[]): Promise<Own> {
-    const { context, session } = this;
+    const { context } = this;
     const [file, modeNow] = [fileAt(context, path), this.modeNow(path)];
-    const own = ownMarks(context, session, path);
+    const own = this.ownMarks(path);
     if (hidden.length === 0) return { shown: await this.whole(path) };
     if (!base && modeNow === undefined) return { shown: undefined };
     const maker = base ? undefined : makerOf(file);
@@ -160,8 +163,8 @@ export class Entries {
     base: Bytes,
     hidden: readonly Mark[],
   ): Promise<{ bytes?: Bytes | undefined; others: readonly string[] }> {
-    const { context, session } = this;
-    const labelOf = labellingFor(context, session, path);
+    const { context, party } = this;
+    const labelOf = labellingFor(context, party, path);
     const isLink = isSymlink(this.modeNow(path) ?? 0);
     const job = isLink || isLockFile(path) ? undefined : await partingJobOf(context, path, base, labelOf);
     const lines = job && (await context.part('ownLines', { ...job, own: OWN }));

@@ -3,7 +3,7 @@ import { isFile, isFolder, isSymlink, S_IFDIR, S_IFREG } from '../../linux/stat.
 import { areEqual, type Bytes, bytesIn, NO_BYTES, ViewNode } from '../../overlay/view.js';
 import { isInGitFolder } from '../../policy/names.js';
 import type { Session } from '../../sessions/session.js';
-import { hiddenMarks, isOwnParty, mayCommitPath, ownMarks } from '../belonging.js';
+import { gitPartyOf, hiddenMarks, isOwnParty, mayCommitPath, ownMarks } from '../belonging.js';
 import { finishCommitted } from '../committed-work.js';
 import type { GitContext } from '../context.js';
 import { fileAt, keepLast } from '../file-history.js';
@@ -222,7 +222,7 @@ export class OwnView {
       else if (isNested && !stored) this.set(path, ABSENT);
       else if (!(stored?.isUnmerged && carriesOn)) files.set(path, stored);
     }
-    const made = await new Entries(context, repository, session).make(files, earlier);
+    const made = await new Entries(context, repository, gitPartyOf(context, session)).make(files, earlier);
     for (const [path, entry] of made) this.set(path, entry);
     this.showIgnoreRules();
     await finishCommitted(context, repository, this.unchangedAmong(made));

@@ -5,7 +5,7 @@ import { areEqual, type Bytes, bytesIn, NO_BYTES, type ViewNode } from '../../ov
 import type { TakenIn } from '../../parting/jobs.js';
 import type { Occupied } from '../../saves/tree-file.js';
 import type { Actor } from '../../sessions/actor.js';
-import { hiddenMarks, namesOf, ownMarks } from '../belonging.js';
+import { gitPartyOf, hiddenMarks, namesOf, ownMarks } from '../belonging.js';
 import { bringsInCommits, checksOutFiles } from '../command-line.js';
 import type { GitContext } from '../context.js';
 import { fileAt, partingJobOf } from '../file-history.js';
@@ -133,7 +133,7 @@ export class ViewWrites {
       context,
       path,
       base,
-      labellingFor(context, session, path),
+      labellingFor(context, gitPartyOf(context, session), path),
       view.isStray(path) ? STRAY : undefined,
     );
     const taken = job && (await context.part('takeIn', { ...job, own: OWN, written }));

@@ -21,6 +21,8 @@ export interface TaskOptions {
   /** The command of the tasks that have no `run`. */
   exec?: string | undefined;
   timeout?: number | undefined;
+  /** A command that must pass in isolation before a task counts as finished. */
+  verify?: string | undefined;
   commit?: boolean | undefined;
   rollback?: boolean | undefined;
 }
@@ -29,6 +31,12 @@ export interface Controls {
   readonly stop: AbortSignal;
   readonly kill: AbortSignal;
   warn(message: string): void;
+}
+
+/** The results of the tasks that one depends on, and of `all` that it must follow. */
+export interface Before {
+  readonly dependencies: readonly TaskResult[];
+  readonly all: readonly TaskResult[];
 }
 
 type Ending = Pick<TaskResult, 'status' | 'detail' | 'exitCode'>;
@@ -48,7 +56,7 @@ export class TaskRunner {
   ) {}
 
   /** `earlier` is an attempt that did not finish. What it left counts as this one's work. */
-  async run(task: Task, dependencies: readonly TaskResult[], earlier: TaskResult | undefined): Promise<TaskResult> {
+  async run(task: Task, before: Before, earlier: TaskResult | undefined): Promise<TaskResult> {
     const start = systemClock.now();
     const log = this.folder.fileOf(task.id, 'log');
     const result: TaskResult = { ...notStarted(task, 'the run was cut short'), status: 'interrupted', log };
@@ -59,7 +67,10 @@ export class TaskRunner {
       writeFileSync(log, earlier ? '\n--- resumed ---\n' : '', { flag: earlier ? 'a' : 'w' });
       const actual = (): Actual => this.actual(task, sinceSeq, attemptSeq);
 
-      Object.assign(result, await this.execute(task, dependencies, log), actual());
+      const env = environmentOf(this.tree, this.folder, task, before.dependencies, this.controls.warn);
+      const command = (task.run ?? this.options.exec) as string;
+      Object.assign(result, await this.execute(this.runArguments(task), command, env, log), actual());
+      if (result.status === 'ok') Object.assign(result, await this.verify(task, before, env, log));
       if (result.status === 'ok' && this.options.commit && result.changed.length > 0) {
         Object.assign(result, await this.commit(task, result.changed, log), actual());
       }
@@ -86,18 +97,28 @@ export class TaskRunner {
     return code === 0;
   }
 
-  private async execute(task: Task, dependencies: readonly TaskResult[], log: string): Promise<Ending> {
+  /** Without `commit`, the work that the task builds on is not in HEAD. */
+  private async verify(task: Task, before: Before, env: NodeJS.ProcessEnv, log: string): Promise<Partial<Ending>> {
+    const { verify, commit } = this.options;
+    if (verify === undefined) return {};
+    const along = commit ? [] : before.all.flatMap(({ session, changed }) => (changed.length > 0 ? session : []));
+    const args = ['isolate', `--session=${sessionNameOf(task.id)}`, ...along.map((name) => `--with=${name}`), '--'];
+    writeFileSync(log, '\n--- verify ---\n', { flag: 'a' });
+    const ending = await this.execute(args, verify, env, log);
+    return { ...ending, detail: ending.detail && `verify: ${ending.detail}` };
+  }
+
+  /** `args` are those of the writefence command that runs it. */
+  private async execute(args: string[], command: string, env: NodeJS.ProcessEnv, log: string): Promise<Ending> {
     const { tree, controls, options } = this;
-    const env = environmentOf(tree, this.folder, task, dependencies, controls.warn);
     const stop = new AbortController();
     const interrupt = (): void => stop.abort({ status: 'interrupted', detail: undefined });
     const timeOut = (): void => stop.abort({ status: 'timed-out', detail: `stopped after ${options.timeout} s` });
     const timer = options.timeout === undefined ? undefined : setTimeout(timeOut, options.timeout * 1000);
     controls.stop.addEventListener('abort', interrupt);
     try {
-      const command = ['sh', '-c', '--', (task.run ?? options.exec) as string];
       const call = { cwd: tree.cwd, log, env, stop: stop.signal, kill: controls.kill };
-      const exitCode = await runCli([...this.runArguments(task), ...command], call);
+      const exitCode = await runCli([...args, 'sh', '-c', '--', command], call);
       if (stop.signal.aborted) return { ...stop.signal.reason, exitCode };
       return { status: exitCode === 0 ? 'ok' : 'failed', detail: exitCode ? `exit ${exitCode}` : undefined, exitCode };
     } finally {

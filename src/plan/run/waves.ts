@@ -43,7 +43,7 @@ export async function runWaves(
   progress: Progress,
 ): Promise<WavesReport> {
   const plan = planFrom(tree, source);
-  const { tasks } = plan.pending;
+  const { tasks, precedence } = plan.pending;
   for (const warning of plan.warnings) controls.warn(warning);
   checkRunnable(tree, tasks, options, controls);
   for (const warning of (await ensureMounted(tree))?.warnings ?? []) controls.warn(warning);
@@ -67,8 +67,9 @@ export async function runWaves(
   await runInOrder(plan.pending, results, options, controls.stop, async (index) => {
     const task = tasks[index] as Task;
     const dependencies = plan.pending.dependenciesOf(index).flatMap((other) => results[other] ?? []);
+    const all = results.flatMap((result, other) => (result && precedence.precedes(other, index) ? result : []));
     progress.started(task.id);
-    const result = await runner.run(task, dependencies, earlier.get(task.id));
+    const result = await runner.run(task, { dependencies, all }, earlier.get(task.id));
     progress.ended(result);
     return result;
   });
@@ -82,7 +83,8 @@ function checkRunnable(tree: Tree, tasks: readonly Task[], options: WavesOptions
   const idle = tasks.filter((task) => !(task.run ?? options.exec)?.trim()).map(({ id }) => id);
   if (idle.length > 0) throw usageError(`there is no command for ${someOf(idle)}. Give --exec, or a job's "run"`);
   // Throws if there is no repository.
-  if (options.commit) Repository.of(tree);
+  if (options.commit || options.verify !== undefined) Repository.of(tree);
+  if (options.verify?.trim() === '') throw usageError('--verify names no command');
   for (const { id, writes } of tasks) {
     const outside = writes?.filter(isOutsideTree) ?? [];
     if (outside.length > 0) warn(`${id}: ${someOf(outside)} lies outside the tree, and is neither fenced nor recorded`);

@@ -1,0 +1,55 @@
+import { type ChildProcess, spawn } from 'node:child_process';
+import { constants } from 'node:os';
+import { codeOf } from '../common/errors.js';
+import { isInForeground, suspendWith } from './job-control.js';
+import type { Tree } from './tree.js';
+
+const CANNOT_EXECUTE = 126;
+const NOT_FOUND = 127;
+
+const FORWARDED = ['SIGINT', 'SIGQUIT', 'SIGTERM', 'SIGHUP', 'SIGUSR1', 'SIGUSR2', 'SIGALRM'] as const;
+
+export type Ending = { code: number } | { signal: NodeJS.Signals };
+export type Tell = (message: string) => void;
+
+/** Runs a command with this process's terminal, and passes signals on to it. */
+export function runCommand(
+  tree: Tree,
+  [program, ...args]: readonly [string, ...string[]],
+  tell: Tell,
+  launched?: (pid: number) => void,
+): Promise<Ending> {
+  let child: ChildProcess | undefined;
+  for (const signal of FORWARDED) process.on(signal, () => terminalSends(signal) || child?.kill(signal));
+  return new Promise((resolve) => {
+    const failed = (error: unknown): void => {
+      const missing = codeOf(error) === 'ENOENT';
+      tell(`${program}: ${missing ? 'command not found' : `cannot execute (${codeOf(error)})`}`);
+      resolve({ code: missing ? NOT_FOUND : CANNOT_EXECUTE });
+    };
+    try {
+      child = spawn(program, args, { stdio: 'inherit', env: { ...process.env, PWD: tree.cwd } });
+    } catch (error) {
+      return failed(error);
+    }
+    child.on('error', failed).on('exit', (code, signal) => resolve(signal ? { signal } : { code: code ?? 0 }));
+    const { pid } = child;
+    if (pid === undefined) return;
+    launched?.(pid);
+    suspendWith(child, pid, tree.root);
+  });
+}
+
+/** The terminal signals its whole foreground group, so forwarding Ctrl-C would deliver it twice. */
+function terminalSends(signal: NodeJS.Signals): boolean {
+  return (signal === 'SIGINT' || signal === 'SIGQUIT') && isInForeground();
+}
+
+/** Has this process end the way that the command did. */
+export function endLike(ending: Ending): void {
+  // For a signal, the code stands if Node ignores that one, as it does SIGPIPE.
+  process.exitCode = 'code' in ending ? ending.code : 128 + constants.signals[ending.signal];
+  if ('code' in ending) return;
+  process.removeAllListeners(ending.signal);
+  process.kill(process.pid, ending.signal);
+}
