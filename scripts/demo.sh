@@ -28,8 +28,9 @@ cd "$tree"
 echo "export const routes = ['/products'];" >src/api/routes.js
 echo "export const pages = ['Products'];" >src/web/pages.js
 echo 'The shop lists Products.' >docs/guide.md
+printf '%s\n' 'api: products' 'web: products' >features.yml
 echo 'progress.log' >.gitignore
-echo '{ "shared": ["progress.log"] }' >.writefence.json
+echo '{ "shared": ["progress.log", "features.yml"] }' >.writefence.json
 git init -q -b main
 git add -A
 git commit -qm 'Start the shop'
@@ -45,6 +46,10 @@ meet() {
 }
 sed -i "s/products/orders/; s/Products/Orders/" "$file"
 echo "[$name] edited $file"
+if [[ $name != docs ]]; then
+  sed -i "/^$name:/s/products/orders/" features.yml
+  echo "[$name] edited its line of features.yml"
+fi
 meet edited
 if [[ $name == web ]]; then
   echo "[$name] echo '// mine now' >> src/api/routes.js"
@@ -60,7 +65,7 @@ heading 'Mount the fence over a repository, in place'
 cd "$scratch"
 show 'writefence mount shop && cd shop'
 
-heading "Run three agents at once. One of them strays into another's folder"
+heading "Run three agents at once. Two edit the same file, and one strays into another's folder"
 agents=()
 for agent in api:src/api/routes.js web:src/web/pages.js docs:docs/guide.md; do
   name=${agent%%:*} file=${agent#*:}
@@ -72,6 +77,10 @@ for agent in "${agents[@]}"; do wait "$agent"; done
 heading "The stray write changed nothing, and each commit holds its own agent's work alone"
 show 'cat src/api/routes.js'
 show 'git log -3 --format=%s --name-only | grep .'
+
+heading 'Both lines of features.yml were changed before either commit, yet each commit has only its own'
+show "git log -2 -U0 --format=%s features.yml | grep -E '^[-+]?(api|web):'"
+show 'cat features.yml'
 
 heading 'The ledger knows who did what'
 show 'writefence log'
