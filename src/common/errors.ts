@@ -14,7 +14,7 @@ export function usageError(message: string): UserError {
   return new UserError(message, Exit.usage);
 }
 
-export function onlyTheUserMay(action: 'purge' | 'unmount the tree', session: string): UserError {
+export function onlyTheUserMay(action: 'purge' | 'grant or dismiss' | 'unmount the tree', session: string): UserError {
   return new UserError(`the session ${session} cannot ${action}. Ask the user to`);
 }
 

@@ -18,6 +18,8 @@ export interface SessionSpec {
   mayClaim?: string[] | undefined;
   /** For `undo` and `restore`. */
   restores?: boolean | undefined;
+  /** For `undo`: the session whose changes it takes back. */
+  undoes?: string | undefined;
 }
 
 export interface Claim {
@@ -55,6 +57,23 @@ export interface Waiter {
   since: number;
 }
 
+/** A refusal of a live session whose next step is a grant. */
+export interface WaitingRefusal {
+  id: string;
+  session: string;
+  path: string;
+  /** Whether it stands for many refused paths in this folder. */
+  wholeFolder: boolean;
+  count: number;
+  since: number;
+  /** The other sessions that own the path now. */
+  owners: string[];
+  /** The sessions that it runs in, and that a grant must widen too. */
+  parents: string[];
+  /** The excluded patterns that cover the path. A grant opens them whole. */
+  lifts: string[];
+}
+
 export interface Status {
   pid: number;
   root: string;
@@ -67,6 +86,8 @@ export interface Status {
   /** The sessions that have ended, and whose work is still unfinished. */
   ended: Pick<SessionInfo, 'name' | 'unfinished' | 'unfinishedCount'>[];
   waiters: Waiter[];
+  /** Oldest first. */
+  refusals: WaitingRefusal[];
   /** Trouble that needs a person, such as a full disk under the state folder. */
   problems: string[];
 }
@@ -127,14 +148,17 @@ export interface Operations {
   /** From now on the caller's session lasts as long as this child of the caller does. */
   launched: { request: { pid: number }; reply: Nothing };
   /** Ends the session that the caller started. `lateConflict`: a save was refused after its writer was told it worked. */
-  finish: { request: Nothing; reply: { notices: Notice[]; lateConflict: boolean } };
+  finish: { request: { rolledBack?: boolean | undefined }; reply: { notices: Notice[]; lateConflict: boolean } };
   /** Makes a running process and its descendants a named session. */
   attach: { request: SessionSpec & { pid: number }; reply: { name: string; processes: number } };
   /** Oldest first. With `unseen`, only those that no earlier `unseen` request of this session has returned. */
   why: { request: { path?: string | undefined; unseen?: boolean | undefined }; reply: Notice[] };
   who: { request: { path: string }; reply: Holders };
-  /** Whether the caller may write the paths, and whether it may commit them. */
-  check: { request: { paths: string[]; action: 'write' | 'commit' }; reply: PathVerdict[] };
+  /** Whether the caller may write the paths, and whether it may commit them. With `undoes`, in an undo of that session. */
+  check: {
+    request: { paths: string[]; action: 'write' | 'commit'; undoes?: string | undefined };
+    reply: PathVerdict[];
+  };
   /** All of the caller's unfinished paths; for a guest, those of all guests. */
   unfinished: { request: Nothing; reply: string[] };
   /** All or nothing. Fails with exit code 2 if another session holds one of the paths. */
@@ -150,6 +174,8 @@ export interface Operations {
     reply: { sessions: string[]; paths: string[] };
   };
   grant: { request: { session: string; patterns: string[] }; reply: SessionInfo };
+  /** Grants or dismisses one of the `refusals` of `status`. Fails with exit code 2 if it no longer waits. */
+  answer: { request: { id: string; grants: boolean }; reply: Nothing };
   revoke: { request: { session: string; patterns: string[] }; reply: SessionInfo };
   label: { request: { text: string }; reply: SessionInfo };
   /**

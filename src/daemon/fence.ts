@@ -40,6 +40,7 @@ import type { HelperJobs } from './helper-jobs.js';
 import type { LedgerJobs } from './ledger-jobs.js';
 import { LedgerKeeper } from './ledger-keeper.js';
 import type { Log } from './log.js';
+import { RefusalDesk } from './refusal-desk.js';
 import { passOnLateWork, sessionEnded } from './session-end.js';
 import { noteLife, renameSession } from './session-life.js';
 import { StateKeeper } from './state-keeper.js';
@@ -95,6 +96,7 @@ export class Fence implements Overlay {
   readonly installs: InstallTurns;
   readonly gate: Gate;
   readonly underneath: Underneath;
+  readonly refusals = new RefusalDesk(this);
   /** Why the config in force is not the one in the file, if so. */
   configProblem: string | undefined;
   private readonly briefJobs = new Set<Promise<unknown>>();
@@ -193,6 +195,7 @@ export class Fence implements Overlay {
       this.repositories.refused(actor, op);
       callers.hosts.refused(actor);
     };
+    recorder.onGrantable = (session, path) => this.refusals.note(session, path);
     this.gate = new Gate(this.world, recorder, this.repositories, {
       reapSessions,
       reapSubAgents: () => callers.hosts.reap(),
@@ -217,6 +220,7 @@ export class Fence implements Overlay {
         reapSessions,
         isIgnored: (path) => this.repositories.ignoresFile(path),
         checkCommitted: (paths) => this.repositories.checkCommitted(paths),
+        undoingOf: (name) => [...sessions.all()].find((session) => session.name === name)?.undoing,
         mayWrite: (session, path) => !denyWrite(session, path, this.world),
       },
       underWay,
@@ -282,6 +286,7 @@ export class Fence implements Overlay {
       const text = this.tree.read(CONFIG_FILE, MAX_CONFIG_BYTES + 1)?.toString() ?? '';
       this.settings.apply(await this.foundations.helper.call('parseConfig', text));
       this.configProblem = undefined;
+      this.refusals.review();
     } catch (error) {
       this.configProblem = `${messageOf(error)}. It is not in force until that is mended`;
     }

@@ -11,6 +11,7 @@ import { type Denial, holds } from '../policy/write-rights.js';
 import type { Session } from '../sessions/session.js';
 import type { Handlers } from './control.js';
 import type { Fence } from './fence.js';
+import { isOverruled, undoingOf } from './live-undo.js';
 
 const MAX_LISTED = 1000;
 const COMPARING_SECONDS = 1.5;
@@ -131,6 +132,7 @@ export function inquiries(fence: Fence): Handlers<'status' | 'why' | 'who' | 'ch
             since: waiter.since + clock.skew(),
           }),
         ),
+        refusals: fence.refusals.list(),
         problems: fence.problems(),
       };
     },
@@ -144,14 +146,19 @@ export function inquiries(fence: Fence): Handlers<'status' | 'why' | 'who' | 'ch
       return { ...holdersOf(path), free: zone === 'free' };
     },
 
-    async check({ session }, { paths, action }) {
+    async check({ session }, { paths, action, undoes }) {
       if (action === 'commit') {
         const denials = await repositories.commitDenials(session, paths);
         // The pre-commit hook asks this, and warn mode refuses nothing.
         return paths.map((path) => verdict(session, path, denials.get(path), recorder.enforces));
       }
-      const denialOf = (path: string): Denial | undefined =>
-        isInGitFolder(path) ? denyGitFile(session, path, false, fence.world) : gate.denial(session, path);
+      const undoing = undoes === undefined ? undefined : undoingOf(fence, session, undoes);
+      const denialOf = (path: string): Denial | undefined => {
+        const denial = isInGitFolder(path)
+          ? denyGitFile(session, path, false, fence.world)
+          : gate.denial(session, path);
+        return denial && undoing && isOverruled(fence, undoing, path, denial) ? undefined : denial;
+      };
       return patiently(() => paths.map((path) => verdict(session, path, denialOf(path), true)));
     },
 

@@ -1,18 +1,19 @@
-import { Exit, UserError, usageError } from '../common/errors.js';
+import { Exit, onlyTheUserMay, UserError, usageError } from '../common/errors.js';
 import { isWithin } from '../common/paths.js';
 import { shellWord } from '../common/text.js';
 import { patiently } from '../common/wait.js';
 import { type Claim, CONFIG_FILE } from '../control/protocol.js';
 import { isFile, isFolder } from '../linux/stat.js';
 import { isOwn } from '../policy/commit-rights.js';
-import { PatternSet } from '../policy/patterns.js';
+import { exactPattern, PatternSet } from '../policy/patterns.js';
 import { holds, isDeclaredFor, mayWriteAtAll } from '../policy/write-rights.js';
 import {
-  type Amendments,
-  amendedSet,
+  amend,
+  amendmentsOf,
   fixedPart,
+  GRANTED,
+  grantTo,
   isGranted,
-  withGrants,
   without,
   withRevoked,
 } from '../sessions/grants.js';
@@ -22,21 +23,11 @@ import type { Fence } from './fence.js';
 import { describeSession } from './inquiries.js';
 
 const MAX_LABEL_LENGTH = 200;
-const GRANTED = 'granted';
-
-function amendmentsOf({ amendments, write, readOnly }: Session): Amendments {
-  return amendments ?? { declared: write?.patterns ?? [], wasReadOnly: readOnly, changes: [] };
-}
-
-function amend(session: Session, amendments: Amendments): void {
-  const readOnly = amendments.wasReadOnly && !amendments.changes.some(({ grants }) => grants);
-  Object.assign(session, { write: amendedSet(amendments), readOnly, amendments });
-}
 
 /** Claiming, releasing, overwriting, granting and revoking. */
 export function rightsOperations(
   fence: Fence,
-): Handlers<'claim' | 'release' | 'overwrite' | 'grant' | 'revoke' | 'label'> {
+): Handlers<'claim' | 'release' | 'overwrite' | 'grant' | 'answer' | 'revoke' | 'label'> {
   const { sessions, settings, work, tree, files } = fence;
 
   function liveSession(name: string): Session {
@@ -56,6 +47,7 @@ export function rightsOperations(
       beyondParent ||
       (!session.traits.isUser && path === CONFIG_FILE && !isDeclared)
     ) {
+      if (exactPattern(path) === path) fence.refusals.note(session, path);
       const grant = `writefence grant ${shellWord(session.name)} ${shellWord(shown)}`;
       throw new UserError(`${session.name} may not claim ${shown}. Ask the user to run: ${grant}`, Exit.conflict);
     }
@@ -89,20 +81,11 @@ export function rightsOperations(
       );
   }
 
-  function addClaims(session: Session, paths: readonly string[], note: string | undefined): void {
-    const added = [...new Set(paths)];
-    const renewed = new Set(added);
-    session.setClaims([
-      ...session.claims.filter(({ path }) => !renewed.has(path)),
-      ...added.map((path) => ({ path, note })),
-    ]);
-  }
-
   return {
     claim({ session }, { paths, note }) {
       if (!session.live) throw new UserError(`the session ${session.name} has ended, and can hold nothing`);
       for (const path of paths) requireClaimable(session, path);
-      addClaims(session, paths, note);
+      session.addClaims(paths, note);
       sessions.update(session);
       return { claimed: paths };
     },
@@ -162,11 +145,16 @@ export function rightsOperations(
       const session = liveSession(name);
       if (patterns.some((pattern) => pattern.startsWith('!')))
         throw usageError('a grant cannot exclude: use `writefence revoke`');
-      // A write set would narrow a session that has none.
-      if (session.write) amend(session, withGrants(amendmentsOf(session), patterns, name));
-      else addClaims(session, patterns, GRANTED);
+      grantTo(session, patterns);
       sessions.update(session);
+      fence.refusals.review();
       return describeSession(fence, session);
+    },
+
+    answer({ session: caller }, { id, grants }) {
+      if (!caller.traits.isUser) throw onlyTheUserMay('grant or dismiss', caller.name);
+      fence.refusals.answer(id, grants);
+      return {};
     },
 
     revoke({ session: caller }, { session: name, patterns }) {

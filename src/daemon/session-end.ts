@@ -7,6 +7,7 @@ import type { Occupied } from '../saves/tree-file.js';
 import { standIn } from '../sessions/actor.js';
 import type { Session } from '../sessions/session.js';
 import type { Fence } from './fence.js';
+import { tellOfUndo } from './live-undo.js';
 
 const OWNER_READS = 0o400;
 const MOVED = 'this scratch file was left outside the write set, and has been moved to the kept versions';
@@ -50,6 +51,7 @@ export function passOnLateWork(fence: Fence, fact: Fact): void {
 
 /** An ended session holds no path, and leaves no scratch file outside its write set. */
 export function sessionEnded(fence: Fence, session: Session): void {
+  tellOfUndo(fence, session);
   passOnWork(fence, session.name, session);
   fence.saves.context.queue.endTurnsOf(session.name);
   if (!session.traits.isRegistered) return;

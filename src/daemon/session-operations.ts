@@ -5,6 +5,7 @@ import type { Session } from '../sessions/session.js';
 import { stampFamily } from '../sessions/stamping.js';
 import type { Handlers } from './control.js';
 import type { Fence } from './fence.js';
+import { undoingOf } from './live-undo.js';
 
 /** The process that the caller knows by this id. In a sandbox it has a PID namespace of its own. */
 function resolvePid({ process: caller }: Actor, pid: number): number | undefined {
@@ -28,8 +29,10 @@ export function sessionOperations(fence: Fence): Handlers<'start' | 'launched' |
     start({ session: parent, process: caller }, spec) {
       // A guest whose terminal has closed did not run beside this session.
       fence.work.sessions();
-      const { name, stamp } = sessions.start(spec, caller.pid, parent.traits.isRegistered ? parent : undefined);
-      return { name, stamp };
+      const undoing = spec.undoes === undefined ? undefined : undoingOf(fence, parent, spec.undoes);
+      const session = sessions.start(spec, caller.pid, parent.traits.isRegistered ? parent : undefined);
+      session.undoing = undoing;
+      return { name: session.name, stamp: session.stamp };
     },
 
     launched(actor, { pid }) {
@@ -39,8 +42,9 @@ export function sessionOperations(fence: Fence): Handlers<'start' | 'launched' |
       return {};
     },
 
-    async finish(actor) {
+    async finish(actor, { rolledBack }) {
       const session = startedBy(actor);
+      if (session.undoing) session.undoing.isRolledBack = rolledBack;
       await saves.settle(session);
       sessions.end(session);
       await fence.settled();

@@ -46,7 +46,7 @@ export class CommitGuard {
       paths.find((path) =>
         namedPaths(command).some((name) => `/${path}`.endsWith(`/${name.replace(/^(?:\.\.?\/)+/, '')}`)),
       );
-    if (named) return { path: named, refusal: { ...outsideWriteSet(session), errno: Errno.EACCES } };
+    if (named) return { path: named, refusal: { ...outsideWriteSet(session, named), errno: Errno.EACCES } };
     const [first] = paths;
     if (first === undefined) return undefined;
     const { enforces } = context.recorder;
@@ -88,7 +88,8 @@ export class CommitGuard {
         return refuse(path, this.holding(session, path, others));
     }
     const [outside] = await this.findOutside(repository, session, differences);
-    if (outside) return refuse(repository.treePath(outside.path), outsideWriteSet(session));
+    const stray = outside && repository.treePath(outside.path);
+    if (stray) return refuse(stray, outsideWriteSet(session, stray));
     if (!process) return this.findTakenBack(repository, session, differences);
     return this.findUnresolved(shared, session, process.area, differences);
   }
@@ -99,7 +100,9 @@ export class CommitGuard {
     const { repository } = shared;
     const names = paths.map((path) => ({ path: repository.repositoryPath(path) }));
     const outside = await this.findOutside(repository, session, names);
-    const denials = new Map(outside.map(({ path }) => [repository.treePath(path), outsideWriteSet(session)]));
+    const denials = new Map(
+      outside.map(({ path }) => repository.treePath(path)).map((path) => [path, outsideWriteSet(session, path)]),
+    );
     const contested = paths.filter((path) => this.guardedMarks(session, path).length > 0);
     const hasView = session.traits.hasOwnIndex && repository.layout.prefix === '';
     const both = contested.filter((path) => hasView && ownMarks(context, session, path).length > 0);
@@ -239,8 +242,9 @@ export class CommitGuard {
   }
 }
 
-function outsideWriteSet({ name }: Session): Denial {
+function outsideWriteSet({ name }: Session, path: string): Denial {
   return {
+    grantable: [path],
     reason: `it is outside the write set of ${name}`,
     next: `commit without it, as \`git add -A && git commit\` does; or ask the user to run: writefence grant ${shellWord(name)} <path>`,
   };

@@ -199,7 +199,9 @@ export class GitFolders {
     // Nobody needs to hear that a read-only guest's `git status` could not refresh the index.
     if (locksIfItCan(process?.command) && recorder.enforces) throw new Refused(Errno.EACCES);
     const reason = `${op} of ${path}: ${denial.reason}`;
-    recorder.refuse(actor, 'git', path.replace(/\/?\.git(?:\/.*)?$/s, ''), { ...denial, reason, errno: Errno.EACCES });
+    const workTree = path.replace(/\/?\.git(?:\/.*)?$/s, '');
+    const grantable = denial.grantable && [workTree];
+    recorder.refuse(actor, 'git', workTree, { ...denial, reason, grantable, errno: Errno.EACCES });
   }
 
   /** A git command's branches are those of its own worktree, which may share them with the folder that has the file. */

@@ -1,12 +1,12 @@
 import type { LedgerRecord } from '../ledger/record.js';
 import { isInGitFolder, nestedGitFolderOf, unkeptFolderOf } from '../policy/names.js';
+import { isRewriter } from '../policy/traits.js';
 import type { Contents } from './contents.js';
 import { isFolderMode, sameState, statInTree } from './disk.js';
 import { type FileEvent, type Lineage, lineagesOf, namesIn } from './lineage.js';
 import { obstacleAt } from './obstacles.js';
 import { Inseparable, NotKept } from './own-changes.js';
 import { type Reversal, reverse } from './reversal.js';
-import { isRewriter } from './rewrite.js';
 import { ownEvents, withinAny } from './selection.js';
 import type { FileChange, TreeChanges } from './tree-writer.js';
 import { folderChanges, reverseFolders } from './undo-folders.js';

@@ -6,11 +6,12 @@ import type { LedgerRecord } from '../ledger/record.js';
 import { unkeptFolderOf } from '../policy/names.js';
 import { Contents } from './contents.js';
 import { isFolderMode } from './disk.js';
-import { requireRights, rewriteAsSession } from './rewrite.js';
+import { requireRights, rewriteAsSession, undoneOf } from './rewrite.js';
 import { lastSeqOfEarlierTrees, mayLackRecords, ofEarlierTree } from './same-tree.js';
 import { requireSession, withinAny } from './selection.js';
 import { renamesAmong, type TreeChanges } from './tree-writer.js';
 import { type Missing, planUndo, type UndoConflict } from './undo-plan.js';
+import { cutAt } from './undo-since.js';
 import { adoptEarlierUndos } from './undone-members.js';
 
 export interface UndoRequest {
@@ -19,6 +20,8 @@ export interface UndoRequest {
   paths: readonly string[];
   /** Only the changes in later records. */
   sinceSeq?: number | undefined;
+  /** Only the changes from this time on, in Unix seconds. */
+  since?: number | undefined;
   dryRun?: boolean | undefined;
   /** Leaves build output and nested repositories' git folders as they are. */
   guardedOnly?: boolean | undefined;
@@ -49,8 +52,10 @@ const DEPENDENCIES_NOT_KEPT = 'dependencies are not kept. Install them again';
 
 /** Takes back the changes of a session and its descendants, and keeps everyone else's. After a conflict it changes nothing. */
 export function undo(tree: Tree, ledger: LedgerReader, request: UndoRequest): UndoResult {
-  const { session, paths, sinceSeq = 0, dryRun, guardedOnly } = request;
+  const { session, paths, since, dryRun, guardedOnly } = request;
   requireSession(ledger, session);
+  const cut = since === undefined ? undefined : cutAt(ledger, session, since);
+  const sinceSeq = cut?.seq ?? request.sinceSeq ?? 0;
   const afterSeq = Math.max(sinceSeq, lastSeqOfEarlierTrees(tree, ledger));
   const filter = { changesOnly: true, versioned: true, guarded: guardedOnly };
   const firstAfter = (seq: number): LedgerRecord | undefined =>
@@ -69,11 +74,13 @@ export function undo(tree: Tree, ledger: LedgerReader, request: UndoRequest): Un
   if (conflicts.length > 0)
     return { session, undoneBy: null, changes: [], conflicts, missing: [], left: [], taken: [] };
   const changes = stepsOf(plan);
-  if (dryRun && tree.mount === 'mounted') requireRights(tree.root, plan);
+  const undone = undoneOf(ledger, session);
+  if (dryRun && tree.mount === 'mounted') requireRights(tree.root, plan, undone);
   const { name: undoneBy = null, taken = [] } =
-    dryRun || changes.length === 0 ? {} : rewriteAsSession(tree.root, 'undo', plan, session);
+    dryRun || changes.length === 0 ? {} : rewriteAsSession(tree.root, 'undo', plan, undone);
   const lost = unkept.filter(({ hasLost }) => hasLost).map(({ path }) => ({ path, reason: DEPENDENCIES_NOT_KEPT }));
   if (sinceSeq === 0 && mayLackRecords(ledger, family)) lost.push({ path: '.', reason: RECORDS_LOST });
+  lost.push(...(cut?.divided.filter(({ path }) => withinAny(paths)(path)) ?? []));
   const left = unkept.filter(({ hasLost }) => !hasLost).map(({ path }) => path);
   return { session, undoneBy, changes, conflicts, missing: [...plan.missing, ...lost], left, taken };
 }

@@ -32,6 +32,8 @@ export class Recorder {
   closed = false;
   /** Hears of every refusal before its caller does. */
   onRefusal: (actor: Actor, op?: Operation) => void = () => {};
+  /** Hears of each refused path that a grant would open. */
+  onGrantable: (session: Session, path: string) => void = () => {};
   /** The records of files that may turn out to be the scratch files of a save. */
   private readonly scratch = new Map<string, { session: Session; born: number; seqs: Set<number> }>();
 
@@ -198,6 +200,7 @@ export class Recorder {
       return;
     }
     if (this.hasRoom()) this.record(actor, op, path, { ...fields, outcome: 'refused', reason: refusal.reason });
+    for (const wanted of refusal.grantable ?? []) this.onGrantable(actor.session, wanted);
     this.onRefusal(actor, op);
     throw new Refused(refusal.errno);
   }

@@ -172,12 +172,18 @@ export class Gate {
       this.allowances.set(path, session);
   }
 
-  private refuse(actor: Actor, { op, path, to }: Mutation, effect: Effect, denial: Denial): void {
+  private refuse(actor: Actor, mutation: Mutation, effect: Effect, denial: Denial): void {
+    const { op, path, to, effects } = mutation;
     const target = effect.kind === 'create' && op === 'write' ? this.targetOfScratch(actor, effect) : undefined;
     const told = (target !== undefined && denyWrite(actor.session, target, this.world)) || denial;
     const elsewhere = effect.path !== (to ?? path);
     const reason = elsewhere ? `it would change ${effect.path}, and ${told.reason}` : told.reason;
-    this.recorder.refuse(actor, op, target ?? path, { ...told, reason, errno: Errno.EACCES }, { to });
+    // The retry of a rename needs both of its ends.
+    const otherEnds = effects
+      .filter((end) => end !== effect && (end.path === path || end.path === to) && end.zone === 'guarded')
+      .flatMap((end) => (end.allowance ? [] : (this.deny(actor, end, mutation)?.grantable ?? [])));
+    const grantable = [...new Set([...(told.grantable ?? []), ...otherEnds])];
+    this.recorder.refuse(actor, op, target ?? path, { ...told, reason, grantable, errno: Errno.EACCES }, { to });
   }
 
   /** The file that a scratch name is meant to replace. Its random name would be no use in a refusal. */

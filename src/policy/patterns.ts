@@ -11,6 +11,23 @@ const MAX_STARS_PER_NAME = 4;
 /** Comparing a path with this many is faster than looking up each folder above it. */
 const FEW_LITERALS = 8;
 
+const ESCAPED = /\\([*?{])/g;
+const MASKED = /[\ue02a\ue03f\ue07b]/g;
+
+/** The pattern that names this path, with no wildcard. */
+export function exactPattern(path: string): string {
+  return path.replace(/[*?{]/g, '\\$&').replace(/^!/, './!') || '.';
+}
+
+/** Hides the characters that a backslash makes ordinary, as `disarm` does in names. */
+function masked(pattern: string): string {
+  return pattern.replace(ESCAPED, (_, char: string) => disarm(char, false));
+}
+
+function unmasked(name: string): string {
+  return name.replace(MASKED, (char) => String.fromCharCode(char.charCodeAt(0) & 0xff));
+}
+
 /** Spells out `{a,b}`. Braces without a comma are ordinary characters. */
 export function expandBraces(pattern: string): string[] {
   return [...new Set(alternativesOf(pattern))];
@@ -20,7 +37,7 @@ export function expandBraces(pattern: string): string[] {
 export function checkPatternCount(patterns: Iterable<string>, limits = SET_LIMITS): void {
   let [all, wild] = [0, 0];
   for (const pattern of patterns) {
-    const { length } = alternativesOf(pattern);
+    const { length } = alternativesOf(masked(pattern));
     all += length;
     if (/[*?]/.test(pattern)) wild += length;
     if (all > limits.all || wild > limits.wild) {
@@ -68,7 +85,7 @@ type Segment = string | RegExp | typeof ANY_DEPTH;
 function compileSegment(name: string, pattern: string): Segment {
   if (name === '**') return ANY_DEPTH;
   if (name === '..') throw usageError(`the pattern ${pattern} leaves the tree`);
-  if (!/[*?]/.test(name)) return name;
+  if (!/[*?]/.test(name)) return unmasked(name);
   const glob = name.replace(/\*+/g, '*');
   if (glob.split('*').length - 1 > MAX_STARS_PER_NAME) {
     throw usageError(`the pattern ${pattern} has more than ${MAX_STARS_PER_NAME} stars in one name`);
@@ -122,10 +139,12 @@ class Globs {
   private readonly wholeFolders: string[] = [];
 
   add(pattern: string): void {
-    // The text itself counts too, so that a file whose name holds braces can be named.
-    for (const alternative of new Set([...expandBraces(pattern), pattern])) {
-      const names = alternative.split('/').filter((name) => name !== '' && name !== '.');
-      const glob = names.map((name) => compileSegment(name, pattern));
+    // The text itself counts too, so that a file whose name holds braces or backslashes can be named.
+    const [text, withBackslashes] = [masked(pattern), masked(pattern.replace(ESCAPED, '\\$&'))];
+    for (const alternative of new Set([...expandBraces(text), text, withBackslashes])) {
+      const written = alternative.split('/').filter((name) => name !== '' && name !== '.');
+      const glob = written.map((name) => compileSegment(name, pattern));
+      const names = written.map(unmasked);
       const firstWild = glob.findIndex((segment) => typeof segment !== 'string');
       if (firstWild >= 0) {
         if (firstWild === glob.length - 1 && glob[firstWild] === ANY_DEPTH)
@@ -156,8 +175,8 @@ class Globs {
 }
 
 /**
- * Patterns relative to the root. Only `*`, `**`, `?` and `{a,b}` are special, a match covers all below it,
- * and a leading `!` excludes wherever it stands in the list. Throws a usage error for a bad pattern.
+ * Patterns relative to the root. Only `*`, `**`, `?` and `{a,b}` are special, unless a backslash comes first.
+ * A match covers all below it, and a leading `!` excludes wherever it stands in the list. Throws a usage error for a bad pattern.
  */
 export class PatternSet {
   private readonly included = new Globs();
@@ -190,6 +209,14 @@ export class PatternSet {
 
   excludes(path: string): boolean {
     return this.excluded.covers(path);
+  }
+
+  /** The patterns that take the path out, without their `!`. */
+  exclusionsOf(path: string): string[] {
+    if (!this.excludes(path)) return [];
+    return this.patterns
+      .filter((pattern) => pattern.startsWith('!') && new PatternSet([pattern]).excludes(path))
+      .map((pattern) => pattern.slice(1));
   }
 
   /** Whether a pattern spells out exactly this path. */

@@ -31,7 +31,7 @@ export interface Config {
   shared: string[];
   /** More program names that are coding agents. */
   agents: string[];
-  roles: Record<string, Omit<SessionSpec, 'name' | 'role' | 'restores'>>;
+  roles: Record<string, Omit<SessionSpec, 'name' | 'role' | 'restores' | 'undoes'>>;
   limits: Limits;
 }
 

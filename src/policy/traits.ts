@@ -52,3 +52,6 @@ export const TRAITS_OF: Record<Kind, Traits> = {
 
 /** No named session may have such a name. */
 export const isGuestName = (name: string): boolean => /^guest-\d+$/.test(name);
+
+/** Whether this is a name that `undo` or `restore` gives its session. The ledger has nothing else to tell such a session by. */
+export const isRewriter = (session: string): boolean => /^(?:undo|restore)-[0-9a-f]{6}$/.test(session);

@@ -2,7 +2,7 @@ import { isWithin, parentPath } from '../common/paths.js';
 import { shellWord, someOf } from '../common/text.js';
 import { CONFIG_FILE } from '../control/protocol.js';
 import { databaseOf, freeKindOf, scratchOrigins } from './names.js';
-import { expandBraces, PatternSet } from './patterns.js';
+import { exactPattern, expandBraces, PatternSet } from './patterns.js';
 import type { Settings } from './settings.js';
 import type { Maker } from './tools.js';
 import type { Traits } from './traits.js';
@@ -18,6 +18,8 @@ export interface Subject {
   readonly claimed: PatternSet;
   /** Itself, then the sessions that it was started in. */
   readonly lineage: readonly Subject[];
+  /** Set for a session of `undo`. If it `overrules`, what its `kin` own does not bind it. */
+  readonly undoing?: { readonly overrules: boolean; readonly kin: ReadonlySet<Subject> } | undefined;
 }
 
 export interface Denial {
@@ -25,6 +27,8 @@ export interface Denial {
   readonly next: string;
   /** The session that stands in the way. */
   readonly other?: string | undefined;
+  /** Set where the next step is that the user grants these paths. */
+  readonly grantable?: readonly string[] | undefined;
 }
 
 export interface World {
@@ -53,6 +57,17 @@ function isWithinLevel(level: Subject, path: string, settings: Settings): boolea
   if (!level.write || level.write.matches(path)) return true;
   if (level.claimed.matches(path) && level.mayClaim.matches(path)) return true;
   return settings.isShared(path) && !level.write.excludes(path);
+}
+
+/** The levels of the subject's lineage that a grant of the path must widen. */
+export function limitsOn<Level extends Subject>(
+  { lineage }: { readonly lineage: readonly Level[] },
+  path: string,
+  settings: Settings,
+): Level[] {
+  return lineage.filter(
+    (level) => !isWithinLevel(level, path, settings) || (path === CONFIG_FILE && !namesConfig(level)),
+  );
 }
 
 export function mayWriteAtAll(subject: Subject, settings: Settings): boolean {
@@ -87,22 +102,24 @@ function denyInTree(subject: Subject, path: string, world: World): Denial | unde
   }
   const limiting = subject.lineage.find((level) => !isWithinLevel(level, path, settings));
   if (limiting) return outsideSet(subject, limiting, path, world);
-  if (!subject.traits.isUser && path === CONFIG_FILE && !namesConfig(subject)) {
+  if (!subject.traits.isUser && path === CONFIG_FILE && !subject.lineage.every(namesConfig)) {
     return {
       reason: `a session may change ${CONFIG_FILE} only if its write set names that file`,
-      next: `ask the user to edit it, or to run: ${grantCommand(subject, path)}`,
+      next: `ask the user to edit it, or to run: ${grantCommands(subject, path, settings)}`,
+      grantable: [path],
     };
   }
   return denyOwned(subject, path, world);
 }
 
-function namesConfig(subject: Subject): boolean {
-  return subject.lineage.every((level) => (level.write ?? level.claimed).namesLiterally(CONFIG_FILE));
+function namesConfig({ write, claimed }: Subject): boolean {
+  return (write ?? claimed).namesLiterally(CONFIG_FILE);
 }
 
 function denyOwned(subject: Subject, path: string, { owners, settings }: World): Denial | undefined {
   for (const owner of owners) {
     if (subject.lineage.includes(owner) || worksFor(owner, subject)) continue;
+    if (subject.undoing?.overrules && subject.undoing.kin.has(owner)) continue;
     // A write set that both have from their parent does not let one sub-agent into the other's.
     const isCommon = (level: Subject): boolean => owner.traits.worksForParent && owner.lineage.includes(level);
     const declared = subject.lineage.some((level) => level.write && !isCommon(level));
@@ -124,8 +141,10 @@ function denyOwned(subject: Subject, path: string, { owners, settings }: World):
   return undefined;
 }
 
-function grantCommand(subject: Subject, path: string): string {
-  return `writefence grant ${shellWord(subject.name)} ${shellWord(path || '.')}`;
+function grantCommands(subject: Subject, path: string, settings: Settings): string {
+  return limitsOn(subject, path, settings)
+    .map(({ name }) => `writefence grant ${shellWord(name)} ${shellWord(exactPattern(path))}`)
+    .join(' && ');
 }
 
 function outsideSet(subject: Subject, limiting: Subject, path: string, world: World): Denial {
@@ -139,8 +158,9 @@ function outsideSet(subject: Subject, limiting: Subject, path: string, world: Wo
     reason: owner ? `${limit}, and owned by ${owner.name}` : limit,
     next: claimable
       ? `run: writefence claim ${shellWord(path)}`
-      : `${owner ? `leave it to ${owner.name}` : 'leave it'}, or ask the user to run: ${grantCommand(limiting, path)}`,
+      : `${owner ? `leave it to ${owner.name}` : 'leave it'}, or ask the user to run: ${grantCommands(subject, path, world.settings)}`,
     other: owner?.name,
+    grantable: claimable ? undefined : [path],
   };
 }
 

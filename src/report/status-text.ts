@@ -3,9 +3,11 @@ import { printable } from '../common/text.js';
 import type { SessionInfo, Status } from '../control/protocol.js';
 import { formatDuration } from './page/format.js';
 import { type Nested, nested } from './page/nesting.js';
+import { REFUSAL_COLUMNS, refusalCells } from './refusals-text.js';
 
 const LINES_PER_CELL = 5;
 const INDENT = '  ';
+const HOW_TO_ANSWER = 'Grant or dismiss them in `writefence watch`, or run `writefence grant <session> <path>`.';
 const WIDE = /[\u1100-\u115f\u2e80-\ua4cf\uac00-\ud7a3\uf900-\ufaff\uff01-\uff60]/g;
 
 export function describeStatus(status: TreeStatus): string[] {
@@ -33,6 +35,7 @@ function describeMounted(status: Status, now: number): string[] {
   const waiters = status.waiters.map(({ session, path, holder, since }) =>
     [session, path, holder, formatDuration(now - since)].map((text) => [text]),
   );
+  const refusals = status.refusals.map((refusal) => refusalCells(refusal, now));
   const unhooked = status.sessions.flatMap(({ name, unhooked }) =>
     unhooked ? [`${name}: ${unhooked.agent} has sent no hook. ${unhooked.why}`] : [],
   );
@@ -46,6 +49,7 @@ function describeMounted(status: Status, now: number): string[] {
     ...(unhooked.length > 0 ? ['', ...unhooked] : []),
     ...(ended.length > 0 ? ['', ...table(['ENDED', 'UNFINISHED'], ended)] : []),
     ...(waiters.length > 0 ? ['', ...table(['WAITING', 'FOR', 'HELD BY', 'SINCE'], waiters)] : []),
+    ...(refusals.length > 0 ? ['', ...table(REFUSAL_COLUMNS, refusals), HOW_TO_ANSWER] : []),
   ];
 }
 

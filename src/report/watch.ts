@@ -1,4 +1,5 @@
-import { setTimeout as sleep } from 'node:timers/promises';
+import { setImmediate as nextTurn, setTimeout as sleep } from 'node:timers/promises';
+import { requireAnswer } from '../client/answering.js';
 import { openLedger } from '../client/ledger.js';
 import { statusOf, type TreeStatus } from '../client/status.js';
 import { mountStateOf, type Tree } from '../client/tree.js';
@@ -7,15 +8,14 @@ import { type ExportedRecord, exportedRecord } from '../ledger/export.js';
 import { freeChangeTest } from './free-changes.js';
 import { LatestChanges } from './latest-changes.js';
 import { formatClock, formatDuration } from './page/format.js';
+import { RefusalPanel } from './refusal-panel.js';
 import { describeStatus, table } from './status-text.js';
+import { drawScreen, takeScreen } from './terminal-screen.js';
 
 const REFRESH_MS = 500;
 const EVENTS_ON_SCREEN = 100;
 const EVENTS_IN_STREAM = 20;
 
-/** The alternate screen, with the cursor hidden and long lines cut. */
-const ENTER_SCREEN = '\x1b[?1049h\x1b[?25l\x1b[?7l';
-const LEAVE_SCREEN = '\x1b[?7h\x1b[?25h\x1b[?1049l';
 const COLOURS = { ok: 0, refused: 31, warned: 33, merged: 35 } as const;
 
 export interface WatchOptions {
@@ -31,31 +31,45 @@ export async function watchTree(tree: Tree, { json, all }: WatchOptions): Promis
   // Standing in the mount would keep it busy.
   process.chdir('/');
   const onScreen = process.stdout.isTTY && !json;
-  if (onScreen) takeScreen();
-  for (const signal of ['SIGINT', 'SIGTERM', 'SIGHUP'] as const) process.on(signal, () => process.exit());
+  for (const signal of ['SIGINT', 'SIGTERM', 'SIGHUP', 'SIGQUIT'] as const) process.on(signal, () => process.exit());
   const latest = new LatestChanges(
     onScreen ? EVENTS_ON_SCREEN : EVENTS_IN_STREAM,
     all ? () => false : freeChangeTest(tree),
   );
+  const look = (): Snapshot => snapshotOf(tree, latest);
+  if (onScreen) return watchOnScreen(new RefusalPanel(tree.root), look);
   for (let shown = ''; ; await sleep(REFRESH_MS)) {
-    const snapshot = snapshotOf(tree, latest);
+    const snapshot = look();
     const state = JSON.stringify(snapshot);
-    if (onScreen) process.stdout.write(screenOf(snapshot, process.stdout.rows || 24));
-    else if (state !== shown) process.stdout.write(json ? `${state}\n` : `${linesOf(snapshot).join('\n')}\n\n`);
+    if (state !== shown) process.stdout.write(json ? `${state}\n` : `${linesOf(snapshot).join('\n')}\n\n`);
     shown = state;
   }
 }
 
-function takeScreen(): void {
-  process.stdout.write(ENTER_SCREEN);
-  process.on('exit', () => process.stdout.write(LEAVE_SCREEN));
-  if (!process.stdin.isTTY) return;
-  process.stdin.setRawMode(true).on('data', (keys) => {
-    if (keys.includes('q') || keys.includes('\x03')) process.exit();
+async function watchOnScreen(panel: RefusalPanel, look: () => Snapshot): Promise<never> {
+  let shown: Snapshot | undefined;
+  const draw = (): void => shown && drawScreen(screenOf(shown, panel, process.stdout.rows || 24));
+  const giveBack = takeScreen((key) => {
+    panel.press(key);
+    draw();
   });
+  try {
+    for (; ; await sleep(REFRESH_MS)) {
+      const snapshot = look();
+      // Keys that were typed meanwhile are meant for the screen as it still is. Input is read between two turns.
+      await nextTurn();
+      await nextTurn();
+      panel.show(snapshot.mount === 'mounted' ? snapshot.refusals : []);
+      shown = snapshot.mount === 'mounted' ? { ...snapshot, refusals: [] } : snapshot;
+      draw();
+    }
+  } finally {
+    giveBack();
+  }
 }
 
 function snapshotOf({ root, cwd }: Tree, latest: LatestChanges): Snapshot {
+  requireAnswer(root);
   const tree = { root, cwd, mount: mountStateOf(root) };
   try {
     return { ...statusOf(tree), events: tree.mount === 'mounted' ? latestEvents(tree, latest) : [] };
@@ -92,7 +106,9 @@ function cellsOf({ start, session, op, outcome, path, to, reason, waited, commit
   return [[formatClock(start)], [session], [op], [outcome], [subject + remarks]];
 }
 
-function screenOf(snapshot: Snapshot, height: number): string {
-  const lines = [...linesOf(snapshot, height - 2, process.stdout.hasColors()), '', 'Press q to quit.'];
-  return `\x1b[H${lines.map((line) => `\x1b[2K${line}`).join('\n')}\x1b[J`;
+/** The refusals come first, so that a long status cannot push the chosen one off the screen. */
+function screenOf(snapshot: Snapshot, panel: RefusalPanel, height: number): string[] {
+  const [refusals, footer] = [panel.lines(Math.ceil(height / 3)), panel.footer()];
+  const room = Math.max(0, height - refusals.length - footer.length - 1);
+  return [...refusals, ...linesOf(snapshot, room, process.stdout.hasColors()), '', ...footer].slice(0, height);
 }

@@ -36,7 +36,7 @@ export function check(tree: Tree, { paths = [], staged, commit }: CheckRequest):
 }
 
 /** Asks the daemon about any number of tree paths. */
-export function verdictsOn(root: string, paths: readonly string[], action: Action): PathVerdict[] {
+export function verdictsOn(root: string, paths: readonly string[], action: Action, undoes?: string): PathVerdict[] {
   const batches: string[][] = [];
   let room = 0;
   for (const path of paths) {
@@ -48,7 +48,7 @@ export function verdictsOn(root: string, paths: readonly string[], action: Actio
     batches.at(-1)?.push(path);
     room -= length;
   }
-  return batches.flatMap((batch) => ask(root, 'check', { paths: batch, action }));
+  return batches.flatMap((batch) => ask(root, 'check', { paths: batch, action, undoes }));
 }
 
 /** A line for each path that is not allowed, and one for its next step. */

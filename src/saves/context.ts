@@ -3,7 +3,7 @@ import type { Comparer } from '../judging/job-types.js';
 import type { Recorder } from '../ledger/recorder.js';
 import type { ProcessTable } from '../linux/process-table.js';
 import type { Settings } from '../policy/settings.js';
-import type { Session } from '../sessions/session.js';
+import type { Session, Undoing } from '../sessions/session.js';
 import type { VersionStore } from '../store/store.js';
 import type { Files } from './files.js';
 import type { QuietWork } from './quiet-work.js';
@@ -35,5 +35,7 @@ export interface SaveContext {
   isIgnored(path: string): boolean;
   /** Finishes the work in these paths that turns out to be committed. */
   checkCommitted(paths: string[]): Promise<void>;
+  /** Set if this is the name of a session of `undo`, which may have ended. */
+  undoingOf(name: string): Undoing | undefined;
   mayWrite(session: Session, path: string): boolean;
 }

@@ -19,14 +19,17 @@ const LONG_TEXT_BYTES = 32 * 1024;
 
 /** Tells the loser what the taker has done, in words about "your" work. Where that `isTaken`, the taker hears of it too. */
 export function tellOfTaking(
-  { recorder }: SaveContext,
+  { recorder, undoingOf }: SaveContext,
   { loser, taker, path }: { loser: string; taker: string; path: string },
   what: string,
   { lines, isTaken = true }: { lines?: readonly LineRange[]; isTaken?: boolean } = {},
 ): Notice[] {
+  // That is what an undo is for, and it has a notice of its own.
+  const undoing = undoingOf(taker);
+  if (undoing?.members.has(loser)) return [];
   const next = 'check the file; `writefence history` lists the version with your lines';
   const told = recorder.tell(loser, { kind: 'notice', path, other: taker, lines, reason: `${taker} ${what}`, next });
-  if (!isTaken) return [told];
+  if (!isTaken || [...(undoing?.kin ?? [])].some(({ name }) => name === loser)) return [told];
   const reason = `you ${what.replace(/\byour\b/, () => `${loser}'s`)}`;
   const remedy = `if that was not meant, \`writefence history ${shellWord(path)}\` lists the version to restore`;
   return [told, recorder.tell(taker, { kind: 'notice', path, other: loser, lines, reason, next: remedy })];

@@ -3,6 +3,7 @@ import { shellWord } from '../common/text.js';
 import { UNDERNEATH } from '../ledger/record.js';
 import type { Refusal } from '../ledger/recorder.js';
 import { Errno } from '../linux/libc.js';
+import { isRewriter } from '../policy/traits.js';
 import type { Actor } from '../sessions/actor.js';
 import type { SaveContext } from './context.js';
 import { JUST_BEFORE } from './time-limits.js';
@@ -50,9 +51,12 @@ export class VanishedFiles {
     const view = context.files.viewOf(file, session);
     if (view.overwrites || !editsWhatItSaw(context, session, path, view) || context.isIgnored(path)) return undefined;
     const newName = this.newNameOf(path);
-    // A script that only ever writes a file, for another to take away, has no old text in mind.
+    // A script that only ever writes a file, for another to take away, has no old text in mind. An undo is no such other.
     const hasInMind =
-      view.read > 0 || current.movedTo !== undefined || agentOf(program, [], context.settings.config.agents);
+      view.read > 0 ||
+      isRewriter(lastAuthor) ||
+      current.movedTo !== undefined ||
+      agentOf(program, [], context.settings.config.agents);
     const isNoSave = source && (!source.file.scribe || source.path === newName);
     if (!hasInMind || isNoSave || !file.lastPresent?.content?.size) return undefined;
 

@@ -1,11 +1,34 @@
 import { usageError } from '../common/errors.js';
 import { PatternSet } from '../policy/patterns.js';
+import type { Session } from './session.js';
+
+/** The note of a claim that stands for a grant. */
+export const GRANTED = 'granted';
 
 /** A write set as it was declared, and what has been granted and revoked since. */
 export interface Amendments {
   readonly declared: readonly string[];
   readonly wasReadOnly: boolean;
   readonly changes: readonly { readonly grants: boolean; readonly pattern: string }[];
+}
+
+export function amendmentsOf({ amendments, write, readOnly }: Session): Amendments {
+  return amendments ?? { declared: write?.patterns ?? [], wasReadOnly: readOnly, changes: [] };
+}
+
+export function amend(session: Session, amendments: Amendments): void {
+  const readOnly = amendments.wasReadOnly && !amendments.changes.some(({ grants }) => grants);
+  Object.assign(session, { write: amendedSet(amendments), readOnly, amendments });
+}
+
+export function grantTo(session: Session, patterns: readonly string[]): void {
+  // A write set would narrow a session that has none.
+  if (session.write) amend(session, withGrants(amendmentsOf(session), patterns, session.name));
+  else grantAsClaims(session, patterns);
+}
+
+export function grantAsClaims(session: Session, patterns: readonly string[]): void {
+  session.addClaims(patterns, GRANTED);
 }
 
 export function amendedSet({ declared, changes }: Amendments): PatternSet {

@@ -169,6 +169,7 @@ export class Registry {
     session.end = this.clock.now();
     session.ending.fire();
     session.setClaims([]);
+    session.waiting = [];
     this.watches.get(session)?.cancel();
     this.watches.delete(session);
     this.live.delete(session.name);

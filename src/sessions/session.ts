@@ -5,6 +5,7 @@ import { GUEST, type Kind, NAMED, TRAITS_OF, type Traits } from '../policy/trait
 import type { Subject } from '../policy/write-rights.js';
 import type { Amendments } from './grants.js';
 import { LateConflicts } from './late-conflicts.js';
+import type { WaitingPath } from './waiting-refusals.js';
 
 /** For a session that no `run` or `attach` has started. */
 export interface Origin {
@@ -35,6 +36,21 @@ export interface StoredSession extends Origin {
   amendments?: Amendments | undefined;
   hosts?: readonly StoredHost[] | undefined;
   stagingName?: string | undefined;
+  waiting?: readonly WaitingPath[] | undefined;
+}
+
+/** Whose changes a session of `undo` takes back. */
+export interface Undoing {
+  readonly name: string;
+  /** Who runs it, in words. */
+  readonly by: string;
+  /** The undone session and its descendants. */
+  readonly members: ReadonlySet<string>;
+  /** Those, and the sessions that they run in. */
+  readonly kin: ReadonlySet<Session>;
+  /** Set where the user runs it. */
+  readonly overrules: boolean;
+  isRolledBack?: boolean | undefined;
 }
 
 export interface StoredHost {
@@ -67,6 +83,9 @@ export class Session implements Subject {
   mayClaim = NOTHING;
   claims: readonly Claim[] = [];
   claimed = NOTHING;
+  /** Its refusals that wait for a person, oldest first. */
+  waiting: readonly WaitingPath[] = [];
+  undoing: Undoing | undefined;
   starter = 0;
   end: number | undefined;
   lastWriteAt = 0;
@@ -106,6 +125,14 @@ export class Session implements Subject {
     this.claims = claims;
   }
 
+  addClaims(paths: readonly string[], note: string | undefined): void {
+    const renewed = new Set(paths);
+    this.setClaims([
+      ...this.claims.filter(({ path }) => !renewed.has(path)),
+      ...Array.from(renewed, (path) => ({ path, note })),
+    ]);
+  }
+
   stored(): StoredSession {
     const { name, stamp, role, label, readOnly, claims, pid, starter, start, end } = this;
     const sets = { write: this.write?.patterns, mayClaim: this.mayClaim.patterns };
@@ -122,6 +149,7 @@ export class Session implements Subject {
       starter,
       start,
       end,
+      waiting: this.waiting,
       ...sets,
       ...{ kind, agent, subAgentId, hosts, stagingName, amendments },
     };
@@ -132,6 +160,7 @@ export class Session implements Subject {
     const { role, readOnly, starter, end, amendments, hosts = [], stagingName = stored.name } = stored;
     Object.assign(session, { role, readOnly, starter, end, amendments, hosts, stagingName });
     session.comesFrom(stored);
+    session.waiting = stored.waiting ?? [];
     session.write = stored.write && new PatternSet(stored.write);
     session.mayClaim = new PatternSet(stored.mayClaim);
     session.setClaims(stored.claims);

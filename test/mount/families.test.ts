@@ -235,18 +235,21 @@ describe('diff and undo', () => {
     expect([await unfinished(tree), await gitStatus(tree)]).toEqual([[], '']);
   });
 
-  test('a live child that owns a path stops the undo of its ended parent', async () => {
+  test('a live child that owns a path stops another session’s undo of its ended parent, but not a person’s', async () => {
     const tree = await mountedTree({ f: LINES, g: LINES }, { git: true });
     const { script, release } = hold(tree);
     const p = await tree.agent('p');
     await p.sh(`echo p > g; ${inBackground(child('kid', `echo kid > f; ${script}`, '--write f'))}`);
     await eventually(async () => (await unfinished(tree)).includes('kid: f'));
     await p.end();
-    expect(await tree.cli('undo', 'p')).toMatchObject({ code: 2, stderr: expect.stringContaining('session kid') });
+    expect(await tree.run([], 'writefence undo p')).toMatchObject({
+      code: 2,
+      stderr: expect.stringContaining('session kid'),
+    });
     expect(tree.read('g')).toBe('p\n');
-    release();
-    await eventually(async () => !(await isLive(tree, 'kid')));
     await undo(tree, 'p');
     expect([await unfinished(tree), await gitStatus(tree)]).toEqual([[], '']);
+    release();
+    await eventually(async () => !(await isLive(tree, 'kid')));
   });
 });

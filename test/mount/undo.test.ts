@@ -53,8 +53,11 @@ test("it has the caller's rights, no more and no fewer", async () => {
   const tree = await mountedTree({ 'api/f': '1\n', 'web/f': '1\n' });
   const api = await tree.agent('api', '--write', 'api');
   succeeded(await api.sh('echo api > api/f'));
-  expect(await tree.cli('undo', 'api')).toMatchObject({ code: 2, stderr: expect.stringContaining('api/f') });
-  expect((await tree.run(['--write', 'web'], 'writefence undo api')).code).toBe(2);
+  for (const options of [[], ['--write', 'web']])
+    expect(await tree.run(options, 'writefence undo api')).toMatchObject({
+      code: 2,
+      stderr: expect.stringContaining('api/f'),
+    });
   expect(tree.read('api/f')).toBe('api\n');
   succeeded(await api.sh('writefence undo api'));
   expect(tree.read('api/f')).toBe('1\n');

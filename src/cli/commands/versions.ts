@@ -1,5 +1,5 @@
 import { isUtf8 } from 'node:buffer';
-import type { Command } from 'commander';
+import { type Command, Option } from 'commander';
 import { type Tree, treePath, treePaths } from '../../client/tree.js';
 import { Exit, UserError } from '../../common/errors.js';
 import { decodeName } from '../../common/names.js';
@@ -10,7 +10,7 @@ import type { LedgerReader } from '../../ledger/reader.js';
 import { defineReport, treeOf } from '../define.js';
 import { rerunMounted } from '../momentary-mount.js';
 import { report, warn } from '../output.js';
-import { formatTime, parseWholeNumber } from '../values.js';
+import { formatTime, parseTime, parseWholeNumber } from '../values.js';
 
 type Json = { json?: boolean };
 
@@ -46,6 +46,11 @@ export function register(program: Command): void {
     'writefence undo api --dry-run',
   )
     .option('--dry-run', 'only say what would change')
+    .addOption(
+      new Option('--since <time>', 'only the changes from this time on, such as 10m')
+        .argParser(parseTime)
+        .conflicts('sinceSeq'),
+    )
     .option('--since-seq <seq>', 'only the changes after this ledger record', parseWholeNumber)
     .option('--guarded-only', "leave build output, dependencies and nested repositories' git folders as they are")
     .action(undoSession);
@@ -151,17 +156,25 @@ async function undoSession(
   paths: string[],
   {
     dryRun = false,
+    since,
     sinceSeq,
     guardedOnly,
     ...options
-  }: Json & Pick<UndoRequest, 'dryRun' | 'sinceSeq' | 'guardedOnly'>,
+  }: Json & Pick<UndoRequest, 'dryRun' | 'since' | 'sinceSeq' | 'guardedOnly'>,
   command: Command,
 ): Promise<void> {
   const tree = await treeOf(command);
   if (tree.mount === 'dead' || (tree.mount === 'unmounted' && !dryRun)) return onMomentaryMount(tree);
   const { undo } = await import('../../history/undo.js');
   const within = paths.map((path) => treePath(tree, path));
-  const result = undo(tree, await ledgerOf(tree, true), { session, paths: within, sinceSeq, dryRun, guardedOnly });
+  const result = undo(tree, await ledgerOf(tree, true), {
+    session,
+    paths: within,
+    since,
+    sinceSeq,
+    dryRun,
+    guardedOnly,
+  });
   report(options, { ...result, dryRun }, describeSteps);
   const { conflicts, changes, undoneBy, missing, left } = result;
   if (conflicts.length > 0) {
