@@ -5,34 +5,20 @@ export interface CommandGroup {
   load(): Promise<{ register(program: Command): void }>;
 }
 
-/** In the order of `--help`. */
+/** The commands that are loaded together. */
 export const COMMAND_GROUPS: readonly CommandGroup[] = [
-  // Mounting and sessions
   { commands: ['mount', 'unmount', 'run'], load: () => import('./commands/mounting.js') },
   {
     commands: ['attach', 'claim', 'release', 'overwrite', 'grant', 'revoke', 'label'],
     load: () => import('./commands/rights.js'),
   },
-
-  // What is going on
   { commands: ['status'], load: () => import('./commands/status.js') },
   { commands: ['why', 'who'], load: () => import('./commands/asking.js') },
   { commands: ['watch', 'report'], load: () => import('./commands/watching.js') },
-
-  // The ledger
   { commands: ['log', 'export'], load: () => import('./commands/ledger.js') },
-
-  // Versions
   { commands: ['history', 'show', 'restore', 'diff', 'undo', 'gc'], load: () => import('./commands/versions.js') },
-
-  // Git
   { commands: ['check', 'verify', 'commit'], load: () => import('./commands/review.js') },
-
   { commands: ['isolate'], load: () => import('./commands/isolating.js') },
-
-  // Plans
   { commands: ['plan', 'waves', 'audit', 'probe'], load: () => import('./commands/plans.js') },
-
-  // Setting up
   { commands: ['doctor', 'init', 'uninstall', 'hook', 'mcp'], load: () => import('./commands/setup.js') },
 ];

@@ -23,7 +23,9 @@ export async function runCli(args: readonly string[]): Promise<void> {
     throw new CommanderError(Exit.clean, 'version', '');
   });
   try {
-    for (const group of groupsFor(args)) (await group.load()).register(program);
+    const groups = groupsFor(args);
+    for (const group of groups) (await group.load()).register(program);
+    if (groups === COMMAND_GROUPS) (await import('./help-sections.js')).arrangeHelp(program);
     await program.parseAsync(args, { from: 'user' });
   } catch (error) {
     if (!(error instanceof CommanderError)) throw error;

@@ -11,6 +11,8 @@ import type { GitContext } from './context.js';
 /** Stands for the author of changes that are no session's, outside the caller's write set. */
 export const STRAY = '(nobody)';
 
+export const TRY_ISOLATE = 'To run a command without them: writefence isolate -- <command>';
+
 export interface RefusedPath {
   readonly path: string;
   readonly refusal: Refusal;
@@ -31,8 +33,23 @@ function busy(context: GitContext, path: string, others: readonly string[], reas
   return { errno: Errno.EBUSY, reason, next: steps.filter(Boolean).join('; or '), other };
 }
 
-export function namesOthersFile(context: GitContext, path: string, others: readonly string[]): Refusal {
-  return busy(context, path, others, `all of its changes are ${whoseWork(others)}`, 'run the command without it');
+/** Whoever clears away others' changes often wants a test run without them. */
+const withIsolate = (refusal: Refusal): Refusal => ({ ...refusal, next: `${refusal.next}. ${TRY_ISOLATE}` });
+
+export function namesOthersFile(
+  context: GitContext,
+  path: string,
+  others: readonly string[],
+  changesTree = false,
+): Refusal {
+  const refusal = busy(
+    context,
+    path,
+    others,
+    `all of its changes are ${whoseWork(others)}`,
+    'run the command without it',
+  );
+  return changesTree ? withIsolate(refusal) : refusal;
 }
 
 export function cannotBeParted(context: GitContext, path: string, others: readonly string[]): Refusal {
@@ -43,7 +60,8 @@ export function cannotBeParted(context: GitContext, path: string, others: readon
 
 export function wouldDestroy(context: GitContext, path: string, others: readonly string[], subcommand = ''): Refusal {
   const reason = `git ${subcommand} would destroy ${whoseWork(others)}, so all of it is refused`;
-  return busy(context, path, others, reason, 'name only your own paths');
+  const refusal = busy(context, path, others, reason, 'name only your own paths');
+  return /^(?:stash|reset|restore|clean)$/.test(subcommand) ? withIsolate(refusal) : refusal;
 }
 
 export function commitHolds(context: GitContext, path: string, others: readonly string[]): Refusal {

@@ -36,6 +36,7 @@ export function briefing(root: string, mode: Mode, self: Rights, others: readonl
     ...others
       .slice(0, SHOWN)
       .map((other) => `- ${other.name}${other.label ? ` (${other.label})` : ''} ${rightsOf(other, 5)}`),
+    "`writefence isolate -- <command>` runs tests without the others' unfinished edits, and throws away what it writes.",
     'If a write or a git command fails with EACCES or EBUSY, `writefence why` gives the reason and the next step. ' +
       'Another tool, chmod or sudo will be refused in the same way.',
   ]

@@ -16,6 +16,8 @@ const NOTE: Block = [
   '- To fence a sub-agent, put a line such as `write-set: src/api docs/api.md` in its prompt.',
   '- Commit as usual: `git add`, `commit`, `stash` and `reset` act on your lines alone. `git status` and `git diff` also',
   '  show the uncommitted changes that you did not make. Leave those alone.',
+  '- If tests or a build fail on code that is not yours, run them on your work alone: `writefence isolate -- <command>`.',
+  '- Do not switch branches. For a pull request, commit, then run `writefence branch <your session> <name>` and push that.',
   '<!-- writefence:end -->',
 ];
 

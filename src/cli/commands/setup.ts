@@ -34,7 +34,7 @@ export function register(program: Command): void {
   defineCommand(
     program,
     'mcp',
-    'serve status, why, who, claim, release, check and verify to an agent, over stdio',
+    'serve status, why, claim and more to an agent, over stdio',
     'claude mcp add writefence -- writefence mcp',
   ).action(mcp);
 }

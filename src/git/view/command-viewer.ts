@@ -10,7 +10,7 @@ import type { Actor } from '../../sessions/actor.js';
 import type { Session } from '../../sessions/session.js';
 import type { GitCommandLine } from '../command-line.js';
 import type { GitContext } from '../context.js';
-import { cannotBeParted, whoseWork } from '../refusals.js';
+import { cannotBeParted, TRY_ISOLATE, whoseWork } from '../refusals.js';
 import type { Transaction } from '../transaction.js';
 import type { Entry } from './entries.js';
 import type { OwnView } from './own-view.js';
@@ -170,7 +170,7 @@ export class CommandViewer implements Viewer {
       path: left.length === 1 ? first[0] : (view.repository.layout.workTree ?? ''),
       other: first[1].others.find((other) => context.files.knowledge.workOf(other).size > 0),
       reason: `git ${subcommand} left out what is not your work: ${someOf(list, 20)}`,
-      next: 'go on as usual; those changes are still in the tree',
+      next: `go on as usual; those changes are still in the tree${subcommand === 'stash' ? `. ${TRY_ISOLATE}` : ''}`,
     });
   }
 

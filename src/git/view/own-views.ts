@@ -223,7 +223,7 @@ export class OwnViews implements Views {
       if (takes.length > 0 && mayCommitPath(context, session, repository, path))
         for (const name of namesOf(takes)) taken.push([path, name]);
       else if (!hasOwn && hidden.length > 0 && !inIndex.has(path))
-        return { path, refusal: namesOthersFile(context, path, namesOf(hidden)) };
+        return { path, refusal: namesOthersFile(context, path, namesOf(hidden), command?.changesTree) };
     }
     for (const [path, from] of taken) {
       context.work.handOver(path, from, session);
