@@ -1,8 +1,9 @@
 import { statSync } from 'node:fs';
-import Database from 'better-sqlite3';
+import type Database from 'better-sqlite3';
 import { codeOf, messageOf, UserError } from '../common/errors.js';
 import type { StateFolder } from '../common/state-folder.js';
 import { journalSegments } from './segments.js';
+import { sqlite } from './sqlite.js';
 
 export type Connection = Database.Database;
 
@@ -61,7 +62,8 @@ export const isDiskFull = (error: unknown): boolean => /^SQLITE_(FULL|IOERR)|^EN
 
 /** On a full disk the file by which connections share the ledger cannot be made. None is open then, so one can do without. */
 function connect(file: string, isAlone = false): Connection {
-  const db = new Database(file, { timeout: 30_000 });
+  const Sqlite = sqlite();
+  const db = new Sqlite(file, { timeout: 30_000 });
   try {
     if (isAlone) db.pragma('locking_mode = EXCLUSIVE');
     db.pragma('journal_mode = WAL');
@@ -77,10 +79,11 @@ function connect(file: string, isAlone = false): Connection {
 
 /** Opens the ledger, creating or migrating it as needed. */
 export function openDatabase({ ledger: file, journal }: StateFolder): Connection {
+  const { SqliteError } = sqlite();
   try {
     // SQLite takes an empty file for a new database.
     if (statSync(file, { throwIfNoEntry: false })?.size === 0 && journalSegments(journal).length > 0)
-      throw new Database.SqliteError('it is empty', 'SQLITE_CORRUPT');
+      throw new SqliteError('it is empty', 'SQLITE_CORRUPT');
     return connect(file);
   } catch (error) {
     throw explainLedgerError(error, file);
@@ -99,16 +102,10 @@ function migrate(db: Connection, file: string): void {
   }).immediate();
 }
 
-/** Turns what SQLite or its binding throws into a message with the cure. */
+/** Turns what SQLite throws into a message with the cure. */
 export function explainLedgerError(error: unknown, file: string): UserError {
   if (error instanceof UserError) return error;
   const [code, message] = [codeOf(error) ?? '', messageOf(error)];
-  if (/bindings file|NODE_MODULE_VERSION/.test(message)) {
-    return new UserError(
-      'the SQLite binding of better-sqlite3 is not built for this Node. ' +
-        'Install writefence again with --allow-scripts=better-sqlite3',
-    );
-  }
   if (/^SQLITE_(CORRUPT|NOTADB)/.test(code)) {
     return new UserError(
       `the ledger ${file} is damaged (${message}). Move it aside, and the next mount starts a new one`,

@@ -73,14 +73,8 @@ async function checkKoffi(): Promise<Verdict> {
 }
 
 async function checkSqlite(): Promise<Verdict> {
-  try {
-    const { default: Database } = await import('better-sqlite3');
-    new Database(':memory:').close();
-    return ok('its binding loads');
-  } catch {
-    const cure = 'Install writefence again with --allow-scripts=better-sqlite3';
-    return problem(`its binding is not built for Node ${process.version}`, cure);
-  }
+  const { hasSqlite, SQLITE_CURE, SQLITE_MISSING } = await import('../ledger/sqlite.js');
+  return hasSqlite ? ok('its binding loads') : problem(SQLITE_MISSING, SQLITE_CURE);
 }
 
 function checkAllowOther(): Verdict {

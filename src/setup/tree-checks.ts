@@ -111,7 +111,9 @@ function checkStateFolder({ root }: Tree, { dir }: StateFolder): Verdict {
 /** Opens it read-only: looking must neither create nor migrate it. */
 async function checkLedger({ ledger }: StateFolder): Promise<Verdict> {
   if (!existsSync(ledger)) return ok('none yet');
-  const { default: Database } = await import('better-sqlite3');
+  const { hasSqlite, sqlite } = await import('../ledger/sqlite.js');
+  if (!hasSqlite) return warning('cannot be checked without SQLite');
+  const Database = sqlite();
   const { explainLedgerError } = await import('../ledger/database.js');
   let db: InstanceType<typeof Database> | undefined;
   try {

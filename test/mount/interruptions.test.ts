@@ -1,7 +1,7 @@
 import { closeSync, existsSync, linkSync, openSync, readdirSync, readFileSync, rmSync, writeFileSync } from 'node:fs';
 import { join } from 'node:path';
-import Database from 'better-sqlite3';
 import { describe, expect, onTestFinished, test } from 'vitest';
+import { sqlite } from '../../src/ledger/sqlite.js';
 import { blobFileName } from '../../src/common/state-folder.js';
 import { execAsRoot, mountWithSmallDisk } from '../support/root.js';
 import { eventually, exec, mountedTree, scratchTree, succeeded } from '../support/tree.js';
@@ -23,7 +23,7 @@ test('no save begins once a daemon that is stopping has finished the last ones',
   const writer = tree.sh('touch ../ready; for n in {1..200}; do echo >> log || break; sleep 0.02; done; exec 3> f');
   await eventually(() => existsSync(join(tree.base, 'ready')));
   // The daemon serves those who stand in the tree until it has closed the ledger.
-  const ledger = new Database(join(stateDir, 'ledger.sqlite')).exec('BEGIN IMMEDIATE');
+  const ledger = new (sqlite())(join(stateDir, 'ledger.sqlite')).exec('BEGIN IMMEDIATE');
   process.kill(pid, 'SIGTERM');
   const { stderr } = await writer.finally(() => ledger.close());
   expect(stderr).toMatch(/ f: .*not connected/);

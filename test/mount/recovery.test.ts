@@ -2,8 +2,8 @@ import { closeSync, existsSync, mkdirSync, openSync, readFileSync, rmSync, write
 import { join } from 'node:path';
 import { setTimeout as sleep } from 'node:timers/promises';
 import { fileURLToPath } from 'node:url';
-import Database from 'better-sqlite3';
 import { describe, expect, onTestFinished, test } from 'vitest';
+import { sqlite } from '../../src/ledger/sqlite.js';
 import { seededRandom } from '../support/random.js';
 import { execAsRoot, mountWithSmallDisk } from '../support/root.js';
 import { eventually, exec, mountedTree, scratchTree, succeeded } from '../support/tree.js';
@@ -284,7 +284,7 @@ describe('trouble in the state folder', () => {
   ] as const)('a journal with %s is reported until dismissed, and its other records stay', async ([, damage, left]) => {
     const tree = await mountedTree();
     const { pid, stateDir } = await tree.json('status');
-    const ledger = new Database(join(stateDir, 'ledger.sqlite')).exec('BEGIN IMMEDIATE');
+    const ledger = new (sqlite())(join(stateDir, 'ledger.sqlite')).exec('BEGIN IMMEDIATE');
     succeeded(await tree.sh('mkdir first second'));
     await tree.killDaemon(pid).finally(() => ledger.close());
     const segment = join(stateDir, 'journal/1');
