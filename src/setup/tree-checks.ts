@@ -9,6 +9,7 @@ import { isWithin } from '../common/paths.js';
 import { type StateFolder, stateFolderAt, stateFolderOf } from '../common/state-folder.js';
 import { plural, shellWord } from '../common/text.js';
 import { CONFIG_FILE } from '../control/protocol.js';
+import { checkAppArmor } from './apparmor.js';
 import { readIfPresent } from './file-edits.js';
 import { type Checks, ok, problem, type Verdict, warning } from './finding.js';
 
@@ -20,6 +21,7 @@ export function treeChecks(tree: Tree): Checks {
     tree.mount === 'mounted' ? stateFolderAt(ask(tree.root, 'status', {}).stateDir) : stateFolderOf(tree.root);
   return {
     mount: () => checkMount(tree),
+    AppArmor: () => (tree.mount === 'mounted' ? ok('has let the tree be mounted') : checkAppArmor(tree.root)),
     config: () => checkConfig(tree),
     'state folder': () => checkStateFolder(tree, state()),
     ledger: () => checkLedger(state()),
