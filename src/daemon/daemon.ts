@@ -22,14 +22,7 @@ import type { HelperJobs } from './helper-jobs.js';
 import type { LedgerJobs } from './ledger-jobs.js';
 import { Log } from './log.js';
 import { shutDown } from './shutdown.js';
-import {
-  lastOptions,
-  openRoot,
-  prepareStateFolder,
-  restoreKnowledge,
-  takeLock,
-  warnOfProcessesUnderneath,
-} from './startup.js';
+import { lastOptions, openRoot, prepareStateFolder, restoreKnowledge, takeLock } from './startup.js';
 import { attempt, takeOver } from './take-over.js';
 import type { Thread } from './thread.js';
 
@@ -74,7 +67,7 @@ export async function runDaemon(
     );
   }
   if (recovers) await ledger.call('unshare', undefined).catch((error) => log.failure('copying a kept version', error));
-  const warnings = recovers ? [] : warnOfProcessesUnderneath(root);
+  const warnings: string[] = [];
   const mount = (): [number, number] => {
     if (isDead) unmountFuse(root);
     return [openRoot(root), mountFuse(root, allowOther)];

@@ -1,4 +1,4 @@
-import { chmodSync, existsSync, mkdirSync, readFileSync, readlinkSync, realpathSync, writeFileSync } from 'node:fs';
+import { chmodSync, existsSync, mkdirSync, readFileSync, realpathSync, writeFileSync } from 'node:fs';
 import { dirname } from 'node:path';
 import { setTimeout as sleep } from 'node:timers/promises';
 import { ask } from '../client/control.js';
@@ -6,11 +6,9 @@ import { mountStateOf } from '../client/tree.js';
 import { messageOf, UserError, usageError } from '../common/errors.js';
 import { isWithin } from '../common/paths.js';
 import type { StateFolder } from '../common/state-folder.js';
-import { someOf } from '../common/text.js';
 import type { MountOptions, StartupReport } from '../control/launch.js';
 import { Knowledge, type Snapshot } from '../knowledge/knowledge.js';
 import * as sys from '../linux/files.js';
-import { allProcesses, processName } from '../linux/processes.js';
 
 // What is checked and prepared before anything is mounted.
 
@@ -103,22 +101,4 @@ export function openRoot(root: string): number {
   } catch (error) {
     throw usageError(`cannot open the folder ${root} (${error})`);
   }
-}
-
-/** Call before mounting: a process whose working directory is in the tree by then stays underneath. */
-export function warnOfProcessesUnderneath(root: string): string[] {
-  const standsInTree = (pid: number): boolean => {
-    try {
-      return pid !== process.ppid && isWithin(readlinkSync(`/proc/${pid}/cwd`), root);
-    } catch {
-      return false;
-    }
-  };
-  const names = allProcesses()
-    .filter(standsInTree)
-    .map((pid) => `${processName(pid)} (${pid})`);
-  if (names.length === 0) return [];
-  return [
-    `these stood in the tree before the mount, and write underneath it, unguarded: ${someOf(names, 10)}. In a shell, run \`cd .\``,
-  ];
 }

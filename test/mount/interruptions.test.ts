@@ -1,8 +1,8 @@
 import { closeSync, existsSync, linkSync, openSync, readdirSync, readFileSync, rmSync, writeFileSync } from 'node:fs';
 import { join } from 'node:path';
 import { describe, expect, onTestFinished, test } from 'vitest';
-import { sqlite } from '../../src/ledger/sqlite.js';
 import { blobFileName } from '../../src/common/state-folder.js';
+import { sqlite } from '../../src/ledger/sqlite.js';
 import { execAsRoot, mountWithSmallDisk } from '../support/root.js';
 import { eventually, exec, mountedTree, scratchTree, succeeded } from '../support/tree.js';
 

@@ -1,6 +1,6 @@
 import { type Command, Option } from 'commander';
 import { Unanswered } from '../../client/answering.js';
-import { type Mounted, mountTree, unmountTree } from '../../client/lifecycle.js';
+import { mountTree, unmountTree } from '../../client/lifecycle.js';
 import { findMount, findTree, kernelOptionsOf, resolveFolder } from '../../client/tree.js';
 import { Exit, messageOf, UserError } from '../../common/errors.js';
 import type { MountOptions } from '../../control/launch.js';
@@ -10,6 +10,7 @@ import { report, warn } from '../output.js';
 import { addSessionOptions, sessionSpecOf } from '../session-options.js';
 
 type Json = { json?: boolean };
+type Unmounted = { root: string; warnings: string[] };
 
 export function register(program: Command): void {
   defineReport(program, 'mount [dir]', 'mount the fence over a tree, in place', 'writefence mount')
@@ -54,30 +55,26 @@ async function mount(dir: string | undefined, options: Json & MountOptions, comm
     throw new UserError(`${root} is already mounted without --allow-other. Unmount it first`);
   }
   warn(`${mounted.alreadyMounted ? 'already mounted' : 'mounted'} ${root}`);
-  warnOf(mounted);
-  report(options, { root, ...mounted }, () => []);
-}
-
-function warnOf(mounted: Mounted): void {
   for (const warning of mounted.warnings) warn(warning);
+  report(options, { root, ...mounted }, () => []);
 }
 
 async function unmount(dir: string | undefined, options: Json & { force?: boolean }, command: Command): Promise<void> {
   const { force = false } = options;
-  const unmountAt = async (folder: string | undefined): Promise<string> => {
+  const unmountAt = async (folder: string | undefined): Promise<Unmounted> => {
     const tree = await findTree(folder);
     if (tree.mount === 'unmounted') throw new UserError(`${tree.root} is not mounted`);
-    await unmountTree(tree, force);
-    return tree.root;
+    return { root: tree.root, warnings: await unmountTree(tree, force) };
   };
-  const root = await unmountAt(namedFolder(dir, command)).catch(async (error) => {
+  const { root, warnings } = await unmountAt(namedFolder(dir, command)).catch(async (error) => {
     if (!force || !(error instanceof Unanswered)) throw error;
     const { mount } = error;
     await (await import('../../client/ending.js')).reviveOrKill(mount);
-    return kernelOptionsOf(mount.root) ? unmountAt(mount.root) : mount.root;
+    return kernelOptionsOf(mount.root) ? unmountAt(mount.root) : { root: mount.root, warnings: [] };
   });
   warn(`unmounted ${root}. A shell that stands in it needs \`cd .\``);
-  report(options, { root }, () => []);
+  for (const warning of warnings) warn(warning);
+  report(options, { root, warnings }, () => []);
 }
 
 async function run(argv: [string, ...string[]], options: SessionSpec, command: Command): Promise<void> {
