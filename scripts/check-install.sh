@@ -1,9 +1,10 @@
 #!/usr/bin/env bash
-# Installs the last commit as a user would, outside the checkout, and puts it to work. It needs root and the npm
-# registry, and takes some minutes, because every installation builds better-sqlite3.
+# Installs the last commit as a user would, outside the checkout, under several versions of Node and npm, and puts it
+# to work. It needs root, micromamba and the npm registry, and takes some minutes, because Node 20 compiles SQLite.
 set -euo pipefail
 project=$(realpath "$(dirname "$0")/..")
 ((EUID == 0)) || { echo 'check-install.sh changes users, so run it as root' >&2 && exit 3; }
+command -v micromamba >/dev/null || { echo 'check-install.sh gets its Nodes with micromamba' >&2 && exit 3; }
 
 scratch=$(realpath "$(mktemp -d)")
 clean_up() {
@@ -19,39 +20,74 @@ export GIT_{AUTHOR,COMMITTER}_NAME=check GIT_{AUTHOR,COMMITTER}_EMAIL=check@exam
 
 step() { printf '\n== %s\n' "$*"; }
 
-# Does the main job with the writefence in that folder of programs.
-check_main_job() {
-  local programs=$scratch/$1 home
-  home=$(mktemp -d -p "$scratch")
-  step 'The main job, as root'
-  PATH=$programs:$PATH bash main-job.sh "$home/as-root"
-
-  step 'The main job, as nobody'
-  chown nobody "$home"
-  "$project/scripts/lib/with-fuse-for-all.sh" setpriv --reuid nobody --regid nogroup --clear-groups \
-    env -i PATH="$programs:$scratch/bin:/usr/bin:/bin" HOME="$home" bash main-job.sh "$home/as-nobody"
+# Puts that Node and that npm first on the PATH. They lie where every user can reach them.
+use() {
+  local node=$scratch/node-$1 npm=$scratch/npm-$2
+  [[ -d $node ]] || micromamba create --quiet -y -p "$node" -c conda-forge "nodejs=$1"
+  [[ -d $npm ]] || PATH=$node/bin:$PATH npm install --silent --global --prefix "$npm" "npm@$2"
+  PATH=$scratch/installed/bin:$npm/bin:$node/bin:$first_path
 }
 
-# The checkout and Node may lie in a home that other users cannot enter.
-install -D "$(command -v node)" bin/node
+# Runs `npm install --global` into an empty prefix.
+install_anew() {
+  local start=$SECONDS
+  step "Node $(node --version), npm $(npm --version 2>/dev/null): npm install --global $*"
+  rm -rf "$scratch/installed"
+  npm install --global --prefix "$scratch/installed" --loglevel=error "$@"
+  echo "Installed in $((SECONDS - start)) s"
+}
+
+without_compiler() { PATH=$scratch/no-compiler:$PATH "$@"; }
+
+check_main_job() {
+  local home
+  home=$(mktemp -d -p "$scratch")
+  bash main-job.sh "$home/as-root"
+  chown nobody "$home"
+  "$project/scripts/lib/with-fuse-for-all.sh" setpriv --reuid nobody --regid nogroup --clear-groups \
+    env -i PATH="$PATH" HOME="$home" bash main-job.sh "$home/as-nobody"
+}
+
+first_path=$PATH
+git_url=git+file://$scratch/source
+mkdir no-compiler
+for tool in cc c++ gcc g++ make; do ln -s /bin/false "no-compiler/$tool"; done
+# The checkout may lie in a home that other users cannot enter.
 install "$project/scripts/lib/main-job.sh" .
 git clone -q "$project" source
 git clone -q "$project" copy
 
-step 'Installing from npm pack'
-tarball=$(cd source && npm ci --ignore-scripts >&2 && npm pack --silent --pack-destination "$scratch" | tail -n 1)
-npm install --global --prefix "$scratch/packed" --allow-scripts=better-sqlite3 "$scratch/$tarball"
-check_main_job packed/bin
+use 24 12
+tarball=$scratch/$(cd source && npm pack --silent --pack-destination "$scratch" | tail -n 1)
 
-# Not --global: npm hands that on to the build of a git dependency, which then gets none of its tools.
-step 'Installing from a git URL'
-mkdir cloned
-echo '{ "private": true, "allowScripts": { "better-sqlite3": true } }' >cloned/package.json
-(cd cloned && npm install "git+file://$scratch/source")
-check_main_job cloned/node_modules/.bin
+for versions in '22 10' '24 11' '24 12'; do
+  use "${versions% *}" "${versions#* }"
+  without_compiler install_anew --ignore-scripts "$tarball"
+  check_main_job
+  without_compiler install_anew "$tarball"
+  check_main_job
+  without_compiler install_anew --install-links --allow-git=all "$git_url"
+  check_main_job
+  git -C source clean -qxdf
+  (cd source && without_compiler install_anew --install-links .)
+  check_main_job
+done
 
+use 20 11
+install_anew "$tarball"
+check_main_job
+
+install_anew --ignore-scripts "$tarball"
+step 'Without its binding, mount names a cure, and that works'
+mkdir empty
+if writefence mount empty 2>failure; then writefence unmount empty && exit 1; fi
+cure=$(sed -n 's/.*Run `\(.*\)`.*/\1/p' failure)
+[[ $(writefence -C empty doctor) == *"$cure"* ]]
+bash -c "$cure"
+check_main_job
+
+use 24 11
 step 'A fenced session works on a mounted copy of this project'
-PATH=$scratch/packed/bin:$PATH
 writefence -C copy run --name developer --write src -- bash -euc '
   npm ci
   echo "// An edit." >>src/common/text.ts

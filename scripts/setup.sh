@@ -7,7 +7,7 @@
 set -euo pipefail
 cd "$(dirname "${BASH_SOURCE[0]}")/.."
 
-# better-sqlite3 is compiled where no binary of it can be fetched.
+# SQLite is compiled before Node 22.14, where no binary of it can be fetched.
 packages=(fuse3 git python3 make g++)
 for_tests=(attr bubblewrap cargo chromium e2fsprogs git-lfs libfaketime libfuse3-dev patch perl pkgconf pre-commit procps
   python3-pygit2 python3-pytest rsync sqlite3 vim zip)
@@ -83,8 +83,7 @@ provide_node() {
 has_dependencies() {
   # A linked folder belongs to another checkout, and npm ci would empty it.
   [[ -L node_modules ]] && return
-  [[ node_modules/.package-lock.json -nt package-lock.json ]] &&
-    node -e 'require("better-sqlite3")(":memory:")' 2>/dev/null
+  [[ node_modules/.package-lock.json -nt package-lock.json ]]
 }
 
 install_missing "${packages[@]}"
@@ -92,6 +91,7 @@ install_missing "${packages[@]}"
 [[ -e /etc/mtab ]] || as_root ln -s ../proc/self/mounts /etc/mtab
 provide_node
 if has_dependencies; then
+  sh scripts/provide-sqlite.sh
   npm run --silent build
 else
   say 'installing the npm dependencies and building, which can take a few minutes'
