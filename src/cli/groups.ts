@@ -19,6 +19,7 @@ export const COMMAND_GROUPS: readonly CommandGroup[] = [
   { commands: ['history', 'show', 'restore', 'diff', 'undo', 'gc'], load: () => import('./commands/versions.js') },
   { commands: ['check', 'verify', 'commit'], load: () => import('./commands/review.js') },
   { commands: ['isolate'], load: () => import('./commands/isolating.js') },
+  { commands: ['branch'], load: () => import('./commands/branch.js') },
   { commands: ['plan', 'waves', 'audit', 'probe'], load: () => import('./commands/plans.js') },
   { commands: ['doctor', 'init', 'uninstall', 'hook', 'mcp'], load: () => import('./commands/setup.js') },
 ];

@@ -64,6 +64,9 @@ export const stages = isOneOf('add stage commit update-index');
 export const bringsInCommits = isOneOf('merge pull rebase');
 /** They apply commits, which may stop at a conflict. They do that around others' changes for a guest too. */
 export const worksAroundOthers = isOneOf('am cherry-pick merge pull rebase revert');
+/** Each move of HEAD that they make, but for giving up, adds a commit that is the caller's. */
+export const makesCommits = (command: GitCommandLine | undefined): boolean =>
+  isOneOf('am cherry-pick revert')(command) && !command?.args.includes('--abort');
 /** They write a file by unlinking it and making it anew at once. */
 export const checksOutFiles = isOneOf('checkout cherry-pick merge read-tree rebase reset restore revert stash switch');
 /** They take the index's lock only to save time later, and do without it. */
@@ -109,6 +112,16 @@ export const usesStash = ({ subcommand, args }: GitCommandLine): boolean =>
 /** git takes any start of a long option that is unique. */
 export function amends(command: GitCommandLine | undefined): boolean {
   return command?.subcommand === 'commit' && command.args.some((arg) => arg.startsWith('--am'));
+}
+
+/** The branch that `switch -c` or `checkout -b` is to make. */
+export function newBranchOf(command: GitCommandLine | undefined): string | undefined {
+  if (!command || !isOneOf('checkout switch')(command)) return undefined;
+  for (const [at, arg] of command.args.entries()) {
+    const match = /^(?:-[qfm]*[bBcC]|--(?:force-)?create(?:=|$))(.*)$/s.exec(arg);
+    if (match) return match[1] || command.args[at + 1];
+  }
+  return undefined;
 }
 
 export function restoresFromCommit(command: GitCommandLine | undefined): boolean {

@@ -24,6 +24,8 @@ export interface RecordFilter {
   /** Leaves out all that has a `zone`. */
   guarded?: boolean | undefined;
   commit?: string | undefined;
+  /** Leaves out all but the commits that were made. */
+  commitsOnly?: boolean | undefined;
   /** By `seq`, unless told otherwise. */
   order?: 'seq' | 'newest' | 'start' | undefined;
   limit?: number | undefined;
@@ -77,6 +79,7 @@ export class LedgerReader {
     }
     if (filter.guarded) where('zone IS NULL');
     if (filter.commit !== undefined) where('"commit" = ?', filter.commit);
+    if (filter.commitsOnly) where("op = 'commit' AND outcome <> 'refused'");
     if (filter.path) {
       const [condition, bound] = withinPath(filter.path);
       where(condition, ...bound);

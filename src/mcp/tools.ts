@@ -1,4 +1,6 @@
 import { z } from 'zod';
+import { branchSession } from '../branching/branch.js';
+import { describeBranch } from '../branching/result.js';
 import {
   claimPaths,
   describeClaim,
@@ -103,5 +105,18 @@ export const TOOLS: Record<string, Tool> = {
     },
     run: verify,
     describe: describeVerification,
+  }),
+  branch: tool({
+    description:
+      'Make or update a branch that holds your commits alone, to push for a pull request. Use it in place of `git switch -c`: commit first. No file changes.',
+    input: {
+      name: z.string().min(1).optional().describe('The branch; writefence/<session> by default'),
+      session: z.string().min(1).optional().describe('Whose commits; yours by default'),
+      onto: z.string().min(1).optional().describe('The base; the upstream by default'),
+      rebuild: z.boolean().optional().describe('Start again from the base, so that a push needs force'),
+    },
+    changes: true,
+    run: branchSession,
+    describe: describeBranch,
   }),
 };

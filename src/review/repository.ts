@@ -55,10 +55,19 @@ export class Repository {
     return decodeName(this.run(args, options)).split('\0').slice(0, -1);
   }
 
+  /** What a command prints, without the last line's end, or `undefined` if it fails. */
+  answer(args: string[]): string | undefined {
+    const { ok, out } = spawnGit(this.root, args);
+    return ok ? out.toString().trimEnd() : undefined;
+  }
+
+  isAncestor(commit: string, of: string): boolean {
+    return this.answer(['merge-base', '--is-ancestor', commit, of]) !== undefined;
+  }
+
   /** The id of the commit that `rev` names. */
   commitOf(rev: string): string | undefined {
-    const { ok, out } = spawnGit(this.root, ['rev-parse', '-q', '--verify', '--end-of-options', `${rev}^{commit}`]);
-    return ok ? out.toString().trim() : undefined;
+    return this.answer(['rev-parse', '-q', '--verify', '--end-of-options', `${rev}^{commit}`]);
   }
 
   /** A path of the repository as seen from the tree's root. It starts with `../` if it lies outside. */

@@ -34,6 +34,7 @@ test("the SDK's client drives every tool, as the session that started the server
     'overwrite',
     'check',
     'verify',
+    'branch',
   ]);
 
   const status = await call('status');

@@ -6,7 +6,7 @@ import type { Mutation } from '../../overlay/mutation.js';
 import type { Actor } from '../../sessions/actor.js';
 import type { Session } from '../../sessions/session.js';
 import { mayCommitPath } from '../belonging.js';
-import { amends } from '../command-line.js';
+import { amends, makesCommits, newBranchOf } from '../command-line.js';
 import type { CommitGuard } from '../commit-guard.js';
 import type { GitContext } from '../context.js';
 import { commandsOf, type GitProcess } from '../git-process.js';
@@ -90,7 +90,7 @@ export class RefGuard {
     const switches = repoints && !commandsOf(process).some(({ subcommand }) => NO_SWITCH.test(subcommand));
     const refusal =
       denyDuringOperation(actor.session, shared) ??
-      (switches ? denySwitch(this.context, actor.session, shared) : undefined);
+      (switches ? denySwitch(this.context, actor.session, shared, newBranchOf(process?.command)) : undefined);
     if (refusal) this.context.recorder.refuse(actor, 'git', shared.repository.layout.workTree ?? '', refusal);
   }
 
@@ -154,6 +154,7 @@ export class RefGuard {
       made.push(...some);
     }
     const subcommand = mover.process?.command?.subcommand ?? '';
+    if (head?.to && makesCommits(mover.process?.command)) return { made, added: { commit: head.to, differences: [] } };
     if (!head?.to || CHECKS_OUT.test(subcommand) || repository.layout.workTree === undefined) return { made };
     // `undo` puts back a branch that was there, which commits nothing.
     if (mover.actor.session.traits.destroysNothing) return { made: [] };

@@ -1,5 +1,5 @@
 import { isWithin } from '../../common/paths.js';
-import { someOf } from '../../common/text.js';
+import { shellWord, someOf } from '../../common/text.js';
 import type { Refusal } from '../../ledger/recorder.js';
 import { Errno } from '../../linux/libc.js';
 import { mayWriteAtAll, worksFor } from '../../policy/write-rights.js';
@@ -10,7 +10,12 @@ import type { SharedRepository } from '../shared-repository.js';
 import { partyOf } from '../staging-area.js';
 
 /** Everybody works in the tree's own repository. In any other, only those who have left a trace there, or will. */
-export function denySwitch(context: GitContext, session: Session, shared: SharedRepository): Refusal | undefined {
+export function denySwitch(
+  context: GitContext,
+  session: Session,
+  shared: SharedRepository,
+  newBranch?: string,
+): Refusal | undefined {
   const { sessions, settings, work } = context;
   const { workTree } = shared.repository.layout;
   if (workTree === undefined) return undefined;
@@ -29,10 +34,14 @@ export function denySwitch(context: GitContext, session: Session, shared: Shared
     )
     .map(({ name }) => name);
   if (others.length === 0) return undefined;
+  const stay =
+    newBranch === undefined
+      ? 'stay on this branch,'
+      : `commit on this branch, then put your commits alone on the new one: writefence branch ${shellWord(session.name)} ${shellWord(newBranch)}; or`;
   return {
     errno: Errno.EBUSY,
     reason: `the branch cannot be switched while other sessions work on it: ${someOf(others)}`,
-    next: 'stay on this branch, wait for them to end, or work in another: git worktree add .worktrees/<name>',
+    next: `${stay} wait for them to end, or work in another: git worktree add .worktrees/<name>`,
     other: others[0],
   };
 }
