@@ -6,6 +6,9 @@ import type { BranchRecord } from './branch-record.js';
 import { listCommits } from './commits.js';
 import type { Makers } from './makers.js';
 
+/** How many commits of no session are looked past, so that a long history is not read whole. */
+const MAX_UNRECORDED = 10_000;
+
 export interface Base {
   readonly id: string;
   /** The full name of its ref, or else its id. */
@@ -44,7 +47,7 @@ export function baseBeforeSessions(
   makers: Makers,
   isOwn: (record: LedgerRecord | undefined) => boolean,
 ): Base {
-  const line = listCommits(repository, '--first-parent', head);
+  const line = listCommits(repository, '--first-parent', `--max-count=${makers.count + MAX_UNRECORDED}`, head);
   const records = makers.of(line);
   const first = line.findIndex(({ id }) => isOwn(records.get(id)));
   const before = first < 0 ? line : line.slice(0, first);

@@ -25,6 +25,8 @@ export interface BranchRecord {
   readonly onto: string;
   /** Whether that was given, and so holds for later calls. */
   readonly isChosen: boolean;
+  /** The newest commit that it has from its base. */
+  readonly fork: string;
   readonly carried: readonly Carried[];
   /** Commits of the branch that need no more thought: merges of the base, and what the base has taken in. */
   readonly settled: readonly string[];

@@ -12,7 +12,7 @@ import { type Built, buildAnew, buildOn } from './building.js';
 import { type Change, changesBetween, digestOf, isMerge, subjectOf, touches } from './commits.js';
 import { Grafting } from './grafting.js';
 import { type Holdings, holdingsOf } from './holdings.js';
-import { landedOn } from './landed.js';
+import { arrivalsOn, landedOn } from './landed.js';
 import { Makers } from './makers.js';
 import { attempt, Clash, Replay } from './replay.js';
 import { type BranchResult, type NamedCommit, type Obstacle, shortNameOf } from './result.js';
@@ -80,7 +80,8 @@ class Branching {
 
     const history = changesBetween(repository, this.base.id, head);
     this.grafting.know(history);
-    const landed = landedOn(this.grafting, this.grafting.tipAt(this.base.id), history, head);
+    const base = this.grafting.tipAt(this.base.id);
+    const landed = landedOn(this.grafting, base, arrivalsOn(this.grafting, base, head), history);
     const records = this.makers.of(history);
     const open = history.filter((commit) => !landed.has(commit));
     const own = open.filter(({ id }) => isOwn(records.get(id)));
@@ -117,6 +118,7 @@ class Branching {
       session,
       onto: base.name,
       isChosen: base.isChosen,
+      fork: grafting.forkOf(grafting.tipAt(base.id), tip),
       carried,
       settled,
     });
@@ -167,13 +169,19 @@ class Branching {
       const staysPut = !holdings && target.id !== undefined && built.copies.size === 0;
       return staysPut ? { ...built, tip: grafting.tipAt(target.id) } : built;
     }
+    const { record } = target;
+    const hasNewBase = this.request.onto !== undefined && record !== undefined && this.base.name !== record.onto;
+    if (hasNewBase && !this.repository.isAncestor(record.fork, base.id))
+      throw usageError(
+        `${target.name} was made on ${shortNameOf(record.onto)}, which has commits that ${this.request.onto} lacks. Add --rebuild to move it, or give another name`,
+      );
     return buildOn({
       replay,
       base,
       tip: grafting.tipAt(target.newest as string),
       wanted,
       holdings,
-      hasNewBase: this.request.onto !== undefined && this.base.name !== target.record?.onto,
+      hasNewBase,
       mergeMessage: `Merge ${shortNameOf(this.base.name)} into ${target.name}`,
     });
   }
@@ -218,10 +226,10 @@ class Branching {
   private stepAfter(needs: readonly Change[], again: string): string {
     const [other, ...more] = new Set(this.named(needs).map(({ session }) => session));
     const wait = `run this again when ${shortNameOf(this.base.name)} has what it needs`;
-    if (!other || more.length > 0)
-      return `${wait}; or start from a commit that has: ${again} --onto ${needs.at(-1)?.id.slice(0, 12)}`;
-    const onto = shellWord(defaultBranchOf(other));
-    return `${wait}; or build on ${other}'s branch: writefence branch ${shellWord(other)} && ${again} --onto ${onto}`;
+    const shared = `start from the shared branch, with everyone's commits up to there: ${again} --onto ${needs.at(-1)?.id.slice(0, 12)}`;
+    if (!other || more.length > 0) return `${wait}; or ${shared}`;
+    const stacked = `writefence branch ${shellWord(other)} && ${again} --onto ${shellWord(defaultBranchOf(other))}`;
+    return `${wait}; or build on ${other}'s branch: ${stacked}; or ${shared}`;
   }
 
   private nothingToTake(): UserError {

@@ -44,10 +44,7 @@ export function buildOn(update: Update): Built {
   if (!hasBase && holdings.landed.length > 0) return restated(update, base, true);
 
   const plain = attempt(() => {
-    if (holdings.amended.size > 0) {
-      const fork = grafting.repository.answer(['merge-base', base.id, tip.id]) ?? base.id;
-      return restated(update, grafting.tipAt(fork), false);
-    }
+    if (holdings.amended.size > 0) return restated(update, grafting.tipAt(grafting.forkOf(base, tip)), false);
     const extended = replay.extend(tip, missing);
     return finished(update, extended.tip, extended.copies);
   });
@@ -61,9 +58,9 @@ export function buildOn(update: Update): Built {
 /** One commit brings what the branch has of the session's work to its present form, as built on `start`. The new commits follow. */
 function restated(update: Update, start: Tip, merges: boolean): Built {
   const { replay, tip, wanted, holdings } = update;
-  const { held, amended, extra } = holdings;
+  const { held, amended, edited, extra } = holdings;
   const end = wanted.findLastIndex((commit) => held.has(commit) || amended.has(commit)) + 1;
-  const earlier = wanted.slice(0, end).filter((commit) => held.get(commit)?.copies.length !== 0);
+  const earlier = wanted.slice(0, end).filter((commit) => !edited.has(commit));
   const changed = earlier.filter((commit) => !held.has(commit));
   const tree = replay.treeWith(start.tree, [...earlier, ...extra]);
   let joint = tip;

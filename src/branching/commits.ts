@@ -77,9 +77,10 @@ export function listCommits(repository: Repository, ...args: string[]): Commit[]
   return readCommits(repository, linesOf(repository.run(['rev-list', '--topo-order', '--reverse', ...args, '--'])));
 }
 
-export function withChanges(repository: Repository, commits: readonly Commit[]): Change[] {
+/** With `since`, what each has changed since that commit, and not since its parent. */
+export function withChanges(repository: Repository, commits: readonly Commit[], since?: string): Change[] {
   if (commits.length === 0) return [];
-  const ids = asInput(commits.map(({ id }) => id));
+  const ids = asInput(commits.map(({ id }) => (since ? `${id} ${since}` : id)));
   const diff = ['diff-tree', '--stdin', '--root', '-r', '--no-renames', '--ignore-submodules=none'];
   const input = repository.run([...diff, '-p', '-U0', '--full-index'], ids);
   const pairs = linesOf(repository.run(['patch-id', '--verbatim'], { input }));

@@ -31,6 +31,10 @@ export class Grafting {
     return { id, tree: this.trees.get(id) as string };
   }
 
+  forkOf(base: Tip, tip: Tip): string {
+    return this.repository.answer(['merge-base', base.id, tip.id]) ?? base.id;
+  }
+
   treeBefore({ parents: [parent] }: Commit): string {
     return parent ? this.tipAt(parent).tree : this.store('tree', '');
   }

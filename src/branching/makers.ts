@@ -21,6 +21,10 @@ export class Makers {
     }
   }
 
+  get count(): number {
+    return this.records.size;
+  }
+
   /** By id, the record of each one's making. A commit that was made outside the mount has none. */
   of(commits: readonly Commit[]): Map<string, LedgerRecord> {
     const rivalsOf = ({ author }: Commit): Commit[] => this.byAuthor.get(author) ?? [];

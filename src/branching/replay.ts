@@ -76,7 +76,7 @@ export class Replay {
     if (isMerge(commit)) return this.withoutOwnChange(commit, ours);
     const { tree, clashes } = grafting.apply(commit, ours);
     if (clashes) throw new Clash(commit, clashes);
-    const contested = commit.paths.filter((path) => this.othersBefore(commit, [path]).length > 0);
+    const contested = commit.paths.filter((path) => this.precedes(this.othersByPath.get(path)?.[0], commit));
     if (contested.length === 0) return tree;
     // Deleting another's lines merges cleanly where they never were, and the deletion is lost.
     const back = grafting.mergeTrees(ours, grafting.treeBefore(commit), tree);
@@ -93,8 +93,13 @@ export class Replay {
   }
 
   private othersBefore(commit: Change, paths: readonly string[]): Change[] {
-    const at = (each: Change): number => this.positions.get(each) ?? -1;
     const others = new Set(paths.flatMap((path) => this.othersByPath.get(path) ?? []));
-    return [...others].filter((other) => at(other) < at(commit)).sort((one, other) => at(one) - at(other));
+    return [...others]
+      .filter((other) => this.precedes(other, commit))
+      .sort((one, other) => (this.precedes(one, other) ? -1 : 1));
+  }
+
+  private precedes(other: Change | undefined, commit: Change): boolean {
+    return other !== undefined && (this.positions.get(other) ?? 0) < (this.positions.get(commit) ?? 0);
   }
 }

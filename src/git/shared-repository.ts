@@ -1,5 +1,6 @@
 import { atMost } from '../common/clock.js';
 import type { Waiter } from '../control/protocol.js';
+import type { LedgerRecord } from '../ledger/record.js';
 import { AREAS_FOLDER } from '../policy/names.js';
 import type { Session } from '../sessions/session.js';
 import { type GitCommandLine, type LaneName, readsTree, trustsTimes } from './command-line.js';
@@ -32,6 +33,8 @@ export interface Turn {
   readonly giveBack: ReturnType<SetAsideWork['watch']>;
   /** Set once its commit has been judged, where that is done ahead of the move. */
   isJudged?: boolean;
+  /** The record of such a commit, which gets its id afterwards. */
+  commitRecord?: LedgerRecord;
 }
 
 /** A repository as several parties use it: their staging areas, and whose turn it is. */

@@ -14,6 +14,7 @@ export async function settleWork(context: GitContext, repository: Repository, tu
   // A reftable shows a new commit only now.
   if (repository.usesReftable && command.subcommand === 'commit' && head !== headBefore && session.live)
     files.learn({ is: 'madeCommit', session: session.name, commit: head });
+  if (turn.commitRecord && head !== headBefore) context.recorder.write({ ...turn.commitRecord, commit: head });
   const takesBack = command.subcommand === 'reset' && session.traits.hasOwnIndex;
   const differences =
     head !== headBefore && (work.exists || takesBack) ? await repository.diffCommits(headBefore, head) : [];

@@ -103,7 +103,7 @@ describe.each(GITS)('%s', (git) => {
     const { code, stdout } = await tree.cli('branch', 'B');
     expect([code, stdout.match(/needs \w{12} .*/g)]).toEqual([2, [expect.stringMatching(/a1 \(A\)$/)]]);
     expect(await output(tree, 'git branch --list writefence/*')).toBe('');
-    await output(b, /branch: (.*)/.exec(stdout)[1]);
+    await output(b, /branch: ([^;]*)/.exec(stdout)[1]);
     expect(await subjects(tree, 'writefence/B')).toBe('apart a1 deletes\n');
   });
 

@@ -1,7 +1,7 @@
 import type { Session } from '../../sessions/session.js';
 import { isOwnParty } from '../belonging.js';
 import type { GitContext } from '../context.js';
-import type { Repository } from '../repository.js';
+import { type Repository, splitNul } from '../repository.js';
 import { branchNameOf, type Move } from './moves.js';
 
 const MAX_COMPARED = 1000;
@@ -62,19 +62,38 @@ export async function judgeHistory(
   const patches =
     leaving.length > 0 && leniency !== 'none' ? await patchIdsOf(repository, [...leaving, ...fresh]) : undefined;
   const copies = new Map<string, string>();
+  const unmatched: string[] = [];
   for (const commit of leaving) {
     const [patch, author] = [patches?.get(commit), authors.get(commit) as string];
     const copy = patch && fresh.find((each) => patches?.get(each) === patch);
     if (copy) copies.set(copy, author);
     // A rebase leaves out merges and empty commits.
-    else if (patch || leniency !== 'rebase') return { dropped: { commit, session: author }, made: [] };
+    else if (patch || leniency !== 'rebase') unmatched.push(commit);
   }
+  const [commit] = leniency === 'rebase' ? await notSquashed(repository, move, unmatched) : unmatched;
+  if (commit) return { dropped: { commit, session: authors.get(commit) as string }, made: [] };
   const began = Math.floor(session.start + context.clock.skew());
   const own = added.flatMap(([, time, , commit = '']) =>
     Number(time) >= began && !authors.has(commit) && !copies.has(commit) ? [commit] : [],
   );
   const made = [...own.slice(0, MAX_NOTED).map((commit) => [commit, session.name] as const), ...copies];
   return { made: made.map(([commit, name]) => ({ commit, session: name })) };
+}
+
+/** A rebase also leaves out what its new base has in another form. Then that has changed the same files, and nothing is missing. */
+async function notSquashed(repository: Repository, { from, to }: Move, commits: string[]): Promise<string[]> {
+  const onto = repository.text(repository.path('rebase-merge/onto'))?.trim();
+  if (commits.length === 0 || !onto || !from || !to) return commits;
+  const merged = await repository.tryGit(['merge-tree', '--write-tree', to, from]);
+  if (!merged?.equals(await repository.git(['rev-parse', `${to}^{tree}`]))) return commits;
+  const names = ['--name-only', '-z', '--no-renames'];
+  const arrived = new Set(splitNul(await repository.git(['diff', ...names, `${from}...${onto}`, '--'])));
+  const rest: string[] = [];
+  for (const commit of commits) {
+    const paths = splitNul(await repository.git(['diff-tree', '-r', '--root', '--no-commit-id', ...names, commit]));
+    if (!paths.some((path) => arrived.has(path))) rest.push(commit);
+  }
+  return rest;
 }
 
 /** Without context, which a rebase changes wherever a line nearby is new. */

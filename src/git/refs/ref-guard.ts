@@ -68,14 +68,16 @@ export class RefGuard {
   }
 
   /** The move has been made. */
-  applied({ actor, shared: { repository } }: Mover): void {
+  applied({ actor, process, shared: { repository } }: Mover): void {
     const { made = [], added } = this.checked.get(actor.process) ?? {};
     const { recorder, files, liveSession } = this.context;
     this.checked.delete(actor.process);
     for (const each of made) if (liveSession(each.session)) files.learn({ is: 'madeCommit', ...each });
     if (!added) return;
-    if (recorder.hasRoom())
-      recorder.record(actor, 'commit', repository.layout.workTree ?? '', { commit: added.commit });
+    if (recorder.hasRoom()) {
+      const record = recorder.record(actor, 'commit', repository.layout.workTree ?? '', { commit: added.commit });
+      if (!added.commit && process?.turn) process.turn.commitRecord = record;
+    }
     this.commitGuard.warnOfOldContent(repository, actor.session, added.differences);
   }
 
