@@ -2,20 +2,20 @@ import { ask } from '../client/control.js';
 import { openLedger } from '../client/ledger.js';
 import type { Tree } from '../client/tree.js';
 import { UserError, usageError } from '../common/errors.js';
-import { shellWord } from '../common/text.js';
 import { requireSession } from '../history/selection.js';
 import type { LedgerReader } from '../ledger/reader.js';
 import type { LedgerRecord } from '../ledger/record.js';
 import { Repository } from '../review/repository.js';
 import { type Base, baseBeforeSessions, namedBase } from './base.js';
 import { type Built, buildAnew, buildOn } from './building.js';
-import { type Change, changesBetween, digestOf, isMerge, subjectOf, touches } from './commits.js';
+import { type Change, changesBetween, digestOf, isMerge, subjectOf } from './commits.js';
 import { Grafting } from './grafting.js';
 import { type Holdings, holdingsOf } from './holdings.js';
 import { arrivalsOn, landedOn } from './landed.js';
 import { Makers } from './makers.js';
+import { obstacleOf } from './obstacle.js';
 import { attempt, Clash, Replay } from './replay.js';
-import { type BranchResult, type NamedCommit, type Obstacle, shortNameOf } from './result.js';
+import { type BranchResult, type NamedCommit, shortNameOf } from './result.js';
 import { defaultBranchOf, moveTarget, settledHead, type Target, targetOf } from './target.js';
 
 export interface BranchRequest {
@@ -32,6 +32,7 @@ export function branchSession(tree: Tree, request: BranchRequest): BranchResult 
   if (tree.mount === 'dead')
     throw new UserError(`the daemon of ${tree.root} is gone. Run \`writefence mount\` to recover`);
   const repository = Repository.of(tree);
+  requireGit(repository);
   const session = request.session ?? callerOf(tree);
   // Before the ledger is read, so that it has all of HEAD's commits.
   const head = settledHead(repository);
@@ -44,10 +45,22 @@ export function branchSession(tree: Tree, request: BranchRequest): BranchResult 
   }
 }
 
+/** For `merge-tree --write-tree` and `patch-id --verbatim`. */
+function requireGit(repository: Repository): void {
+  const [version = '', major, minor] = /(\d+)\.(\d+)/.exec(repository.answer(['version']) ?? '') ?? [];
+  if (Number(major) * 1000 + Number(minor) < 2039)
+    throw new UserError(`branch needs git 2.39 or later, and this is ${version}`);
+}
+
 function callerOf(tree: Tree): string {
   const self = tree.mount === 'mounted' ? ask(tree.root, 'status', {}).self : undefined;
   if (self?.kind === 'named') return self.name;
   throw usageError('you are in no named session, so say whose commits to take: writefence branch <session>');
+}
+
+function madeBy(ledger: LedgerReader, session: string): (record: LedgerRecord | undefined) => boolean {
+  const family = ledger.familyOf(session);
+  return (record) => record !== undefined && family.made(record);
 }
 
 class Branching {
@@ -55,26 +68,27 @@ class Branching {
   private readonly makers: Makers;
   private readonly target: Target;
   private readonly base: Base;
+  /** The commits in HEAD whose changes the base lacks. */
+  private readonly history: Change[];
+  private readonly records: Map<string, LedgerRecord>;
   private readonly replay: Replay;
-  /** The session's commits in HEAD that the base lacks. */
+  /** Those of them that are the session's. */
   private readonly wanted: Change[];
   private readonly merges: Change[];
 
   constructor(
     private readonly repository: Repository,
-    ledger: LedgerReader,
+    private readonly ledger: LedgerReader,
     private readonly session: string,
     private readonly head: string,
     private readonly request: BranchRequest,
   ) {
-    const family = ledger.familyOf(session);
-    const isOwn = (record: LedgerRecord | undefined): boolean => record !== undefined && family.made(record);
     this.grafting = new Grafting(repository);
     this.makers = new Makers(repository, ledger);
     this.target = targetOf(repository, request.name ?? defaultBranchOf(session), session);
     this.base =
       namedBase(repository, request.onto, this.target.record) ??
-      baseBeforeSessions(repository, head, this.makers, isOwn);
+      baseBeforeSessions(repository, head, this.makers, madeBy(ledger, session));
     if (this.base.name === `refs/heads/${this.target.name}`)
       throw usageError(`${this.target.name} is the base itself. Give another name`);
 
@@ -82,13 +96,17 @@ class Branching {
     this.grafting.know(history);
     const base = this.grafting.tipAt(this.base.id);
     const landed = landedOn(this.grafting, base, arrivalsOn(this.grafting, base, head), history);
-    const records = this.makers.of(history);
-    const open = history.filter((commit) => !landed.has(commit));
-    const own = open.filter(({ id }) => isOwn(records.get(id)));
-    const others = open.filter(({ id }) => !isOwn(records.get(id)));
-    this.wanted = own.filter((commit) => !isMerge(commit));
-    this.merges = own.filter(isMerge);
-    this.replay = new Replay(this.grafting, history, others);
+    this.history = history.filter((commit) => !landed.has(commit));
+    this.records = this.makers.of(this.history);
+    ({ wanted: this.wanted, merges: this.merges, replay: this.replay } = this.shareOf(session));
+  }
+
+  private shareOf(session: string): { wanted: Change[]; merges: Change[]; replay: Replay } {
+    const isOwn = madeBy(this.ledger, session);
+    const own = this.history.filter(({ id }) => isOwn(this.records.get(id)));
+    const others = this.history.filter(({ id }) => !isOwn(this.records.get(id)));
+    const replay = new Replay(this.grafting, this.history, others);
+    return { wanted: own.filter((commit) => !isMerge(commit)), merges: own.filter(isMerge), replay };
   }
 
   run(): BranchResult {
@@ -110,7 +128,19 @@ class Branching {
       leftOut: this.named(this.merges),
       obstacle: null,
     };
-    if (built instanceof Clash) return { ...result, obstacle: this.obstacleOf(built, holdings) };
+    if (built instanceof Clash) {
+      const obstacle = obstacleOf(built, {
+        session,
+        branch: target.name,
+        base,
+        replay: this.replay,
+        wanted,
+        holdings,
+        named: (commits) => this.named(commits),
+        standsAlone: (other) => this.standsAlone(other),
+      });
+      return { ...result, obstacle };
+    }
 
     const { tip, copies, merge = null, carried, settled } = built;
     moveTarget(grafting, target, tip.id, {
@@ -144,20 +174,18 @@ class Branching {
   /** Absent if the branch has nothing beyond the base. */
   private holdings(): Holdings | undefined {
     const { grafting, target, base, session } = this;
-    if (target.newest === undefined || this.repository.isAncestor(target.newest, base.id)) return undefined;
-    const holdings = holdingsOf(
-      grafting,
-      grafting.tipAt(base.id),
-      grafting.tipAt(target.newest),
-      target.record,
-      this.wanted,
-    );
-    if (
-      !target.record &&
-      holdings.foreign.length > 0 &&
-      (holdings.held.size === 0 || this.repository.isAncestor(target.newest, this.head))
-    )
-      throw usageError(`${target.name} exists, and holds other commits than those of ${session}. Give another name`);
+    const { name, newest, record } = target;
+    if (newest === undefined || newest === base.id) return undefined;
+    const holdings = this.repository.isAncestor(newest, base.id)
+      ? undefined
+      : holdingsOf(grafting, grafting.tipAt(base.id), grafting.tipAt(newest), record, this.wanted);
+    // Without a record it may still be this session's branch, renamed or fetched.
+    const isAdoptable =
+      holdings &&
+      holdings.held.size > 0 &&
+      (holdings.foreign.length === 0 || !this.repository.isAncestor(newest, this.head));
+    if (!record && !isAdoptable)
+      throw usageError(`${name} exists, and is no branch of ${session}'s commits. Give another name`);
     return holdings;
   }
 
@@ -193,43 +221,10 @@ class Branching {
     return this.repository.isAncestor(id, tip) ? 'updated' : 'rebuilt';
   }
 
-  private obstacleOf(clash: Clash, holdings: Holdings | undefined): Obstacle {
-    const { commit, paths } = clash;
-    const clashing = (commits: readonly Change[]): Change[] =>
-      commits.filter((each) => each !== commit && touches(each, new Set(paths)));
-    const obstacle = (needs: Change[], rivals: Change[], next: string): Obstacle => ({
-      ...(this.named([commit])[0] as NamedCommit),
-      paths: [...paths],
-      needs: this.named(needs),
-      clashesWith: this.named(rivals),
-      next,
-    });
-    const [onto, branch] = [shortNameOf(this.base.name), this.target.name];
-    const again = `writefence branch ${shellWord(this.session)} ${shellWord(branch)}`;
-    const needs = this.replay.needsOf(clash);
-    if (needs.length > 0) return obstacle(needs, [], this.stepAfter(needs, again));
-
-    const extra = holdings?.extra ?? [];
-    const onBranch = extra.includes(commit) ? [commit] : clashing(extra);
-    const rivals = clashing(extra.includes(commit) ? this.wanted : extra);
-    if (onBranch.some((each) => holdings?.foreign.includes(each)))
-      return obstacle([], rivals, `give another name for a new branch, and merge ${branch} into that in a worktree`);
-    if (onBranch.length > 0) return obstacle([], rivals, `drop what has left HEAD from the branch: ${again} --rebuild`);
-    const unpulled = clashing(changesBetween(this.repository, commit.id, this.base.id));
-    return obstacle(
-      [],
-      unpulled,
-      `rebase the shared branch on ${onto}, as \`git pull --rebase\` does, and run this again`,
-    );
-  }
-
-  private stepAfter(needs: readonly Change[], again: string): string {
-    const [other, ...more] = new Set(this.named(needs).map(({ session }) => session));
-    const wait = `run this again when ${shortNameOf(this.base.name)} has what it needs`;
-    const shared = `start from the shared branch, with everyone's commits up to there: ${again} --onto ${needs.at(-1)?.id.slice(0, 12)}`;
-    if (!other || more.length > 0) return `${wait}; or ${shared}`;
-    const stacked = `writefence branch ${shellWord(other)} && ${again} --onto ${shellWord(defaultBranchOf(other))}`;
-    return `${wait}; or build on ${other}'s branch: ${stacked}; or ${shared}`;
+  /** Whether that session's commits would make a branch on the same base. */
+  private standsAlone(session: string): boolean {
+    const { wanted, replay } = this.shareOf(session);
+    return !(attempt(() => replay.treeWith(this.grafting.tipAt(this.base.id).tree, wanted)) instanceof Clash);
   }
 
   private nothingToTake(): UserError {

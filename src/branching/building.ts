@@ -48,11 +48,18 @@ export function buildOn(update: Update): Built {
     const extended = replay.extend(tip, missing);
     return finished(update, extended.tip, extended.copies);
   });
-  if (!(plain instanceof Clash) && (hasBase || !grafting.mergeCommits(base.id, plain.tip.id).clashes)) return plain;
+  if (!(plain instanceof Clash) && (hasBase || mergesWhole(update, plain.tip))) return plain;
   const merged = hasBase ? plain : attempt(() => restated(update, base, true));
   if (!(merged instanceof Clash)) return merged;
   if (plain instanceof Clash) throw merged;
   return plain;
+}
+
+/** Whether merging the branch would give the base all of the work. On an older base, the deletion of a newer line is lost. */
+function mergesWhole({ replay, base, wanted, holdings: { edited, extra } }: Update, tip: Tip): boolean {
+  const { tree, clashes } = replay.grafting.mergeCommits(base.id, tip.id);
+  const work = [...wanted.filter((commit) => !edited.has(commit)), ...extra];
+  return !clashes && attempt(() => replay.treeWith(base.tree, work)) === tree;
 }
 
 /** One commit brings what the branch has of the session's work to its present form, as built on `start`. The new commits follow. */

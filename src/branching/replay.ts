@@ -60,15 +60,30 @@ export class Replay {
     return { tip, copies };
   }
 
-  /** The commits that stay behind, and that the clashing one builds on. */
+  /** The commits that stay behind and changed the clashing files before, oldest first. */
+  suspectsOf({ commit, paths }: Clash): Change[] {
+    return this.othersBefore(commit, paths);
+  }
+
+  /** The commits that stay behind and that the clashing one builds on, with those that they build on. */
   needsOf({ commit, paths }: Clash): Change[] {
-    const suspects = this.othersBefore(commit, [...paths, ...commit.paths]);
-    const clashing = new Set(paths);
-    const needed = suspects.slice(-MAX_SUSPECTS_TRIED).filter((other) => {
-      const { tree, clashes } = this.grafting.revert(other, commit.tree);
-      return tree === commit.tree || clashes?.some((path) => clashing.has(path));
-    });
-    return needed.length > 0 ? needed : suspects.filter((other) => touches(other, clashing));
+    const needed = [commit];
+    for (const other of this.othersBefore(commit, [...paths, ...commit.paths])
+      .slice(-MAX_SUSPECTS_TRIED)
+      .reverse())
+      if (needed.some((each) => this.buildsOn(each, other))) needed.push(other);
+    return needed.slice(1).reverse();
+  }
+
+  /** Whether `other` could be taken out just before the commit, and no longer after it. */
+  private buildsOn(commit: Change, other: Change): boolean {
+    const canRevert = (from: string): boolean => {
+      const { tree, clashes } = this.grafting.revert(other, from);
+      return !clashes && tree !== from;
+    };
+    return (
+      touches(other, new Set(commit.paths)) && !canRevert(commit.tree) && canRevert(this.grafting.treeBefore(commit))
+    );
   }
 
   private applied(commit: Change, ours: string): string {

@@ -1,7 +1,8 @@
 import { existsSync } from 'node:fs';
 import { resolve } from 'node:path';
 import { UserError, usageError } from '../common/errors.js';
-import type { Repository } from '../review/repository.js';
+import { COPYING_REASON } from '../git/command-line.js';
+import { type Repository, spawnGit } from '../review/repository.js';
 import { type BranchRecord, readRecord, recordRefOf } from './branch-record.js';
 import { linesOf } from './commits.js';
 import type { Grafting } from './grafting.js';
@@ -62,5 +63,8 @@ export function moveTarget(grafting: Grafting, { name, id }: Target, to: string,
   const blob = grafting.store('blob', Buffer.from(JSON.stringify(record)).toString('latin1'));
   const move = id === undefined ? `create refs/heads/${name} ${to}` : `update refs/heads/${name} ${to} ${id}`;
   const input = Buffer.from(`${move}\nupdate ${recordRefOf(name)} ${blob}\n`);
-  grafting.repository.run(['update-ref', '-m', `writefence branch ${record.session}`, '--stdin'], { input });
+  const args = ['update-ref', '-m', `${COPYING_REASON} ${record.session}`, '--stdin'];
+  const { ok, err } = spawnGit(grafting.repository.root, args, { input });
+  if (!ok)
+    throw new UserError(`${name} is unchanged: ${err}\nIf the fence refused it, \`writefence why\` has the reason`);
 }

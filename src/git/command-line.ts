@@ -114,6 +114,13 @@ export function amends(command: GitCommandLine | undefined): boolean {
   return command?.subcommand === 'commit' && command.args.some((arg) => arg.startsWith('--am'));
 }
 
+/** How `writefence branch` begins its entries in the reflog. */
+export const COPYING_REASON = 'writefence branch';
+
+/** The commits that this adds are copies, and no work of the caller's. */
+export const addsCopies = (command: GitCommandLine | undefined): boolean =>
+  command?.subcommand === 'update-ref' && command.args.some((arg) => arg.startsWith(`${COPYING_REASON} `));
+
 /** The branch that `switch -c` or `checkout -b` is to make. */
 export function newBranchOf(command: GitCommandLine | undefined): string | undefined {
   if (!command || !isOneOf('checkout switch')(command)) return undefined;

@@ -1,5 +1,5 @@
 import { describe, expect, test } from 'vitest';
-import { EVERYTHING, GITS, numbered, output, repository } from '../support/gits.js';
+import { EVERYTHING, expectEachFailsWhole, GITS, numbered, output, repository } from '../support/gits.js';
 import { succeeded } from '../support/tree.js';
 
 const REMOTE =
@@ -65,7 +65,7 @@ describe.each(GITS)('%s', (git) => {
   test('a branch only grows, through amends, rebases, others’ commits and a squash', async () => {
     const { tree, a, b, branch } = await team();
     const publish = async () => {
-      const result = await branch('A', 'feat');
+      const result = JSON.parse(await output(a, 'writefence branch A feat --json'));
       await output(tree, 'git push -q origin feat');
       return result;
     };
@@ -89,6 +89,7 @@ describe.each(GITS)('%s', (git) => {
     await output(a, edit(4, 'a3'));
     expect(await publish()).toMatchObject({ added: [{ subject: 'a3' }], merge: expect.any(String), kept: [] });
     expect(await output(tree, 'git diff --numstat origin/main...feat')).toBe('1\t1\tn\n');
+    await expectEachFailsWhole(b, git, ['rebase -q --onto origin/main HEAD']);
     await output(b, 'git pull -q --rebase');
     expect(await subjects(tree, 'HEAD')).toBe('b1 a3\n');
     expect((await publish()).outcome).toBe('unchanged');
@@ -120,6 +121,10 @@ describe.each(GITS)('%s', (git) => {
     expect((await branch('A', 'feat')).outcome).toBe('updated');
     expect(await output(tree, 'git diff HEAD feat; git log --format=%s feat..origin/main')).toBe('');
     expect((await tree.cli('branch', 'B')).code).toBe(3);
+    await output(b, `${atHub('echo new >> b/f; git commit -qam new')} && git pull -q --rebase`);
+    succeeded(await tree.run(['--name', 'A'], 'sed -i /new/d b/f; git commit -qam deletes'));
+    await branch('A', 'feat');
+    expect(await output(tree, 'git diff --numstat origin/main...feat b')).toBe('0\t1\tb/f\n');
   });
 
   test('a refused switch offers it, with no upstream, for children too, signed and unmounted', async () => {

@@ -6,7 +6,7 @@ import type { Mutation } from '../../overlay/mutation.js';
 import type { Actor } from '../../sessions/actor.js';
 import type { Session } from '../../sessions/session.js';
 import { mayCommitPath } from '../belonging.js';
-import { amends, makesCommits, newBranchOf } from '../command-line.js';
+import { addsCopies, amends, makesCommits, newBranchOf } from '../command-line.js';
 import type { CommitGuard } from '../commit-guard.js';
 import type { GitContext } from '../context.js';
 import { commandsOf, type GitProcess } from '../git-process.js';
@@ -150,10 +150,11 @@ export class RefGuard {
     const overtaken = head && (await this.denyOvertaken(mover));
     if (overtaken) return overtaken;
     const made: Authored[] = [];
+    const isCopying = addsCopies(mover.process?.command);
     for (const move of moves) {
       const { dropped, made: some } = await this.historyOf(mover, move);
       if (dropped) return { refused: { path, refusal: wouldDrop(dropped) } };
-      made.push(...some);
+      made.push(...some.filter(({ session }) => !isCopying || session !== mover.actor.session.name));
     }
     const subcommand = mover.process?.command?.subcommand ?? '';
     if (head?.to && makesCommits(mover.process?.command)) return { made, added: { commit: head.to, differences: [] } };
