@@ -5,7 +5,6 @@ import { gitPartyOf, isWithGuests } from '../git/belonging.js';
 import type { Repository } from '../git/repository.js';
 import { OwnTree, type Wanted } from '../isolation/own-tree.js';
 import { StillTree } from '../overlay/still-tree.js';
-import { freeKindOf } from '../policy/names.js';
 import { isGuestName } from '../policy/traits.js';
 import type { Session } from '../sessions/session.js';
 import type { Handlers } from './control.js';
@@ -47,7 +46,7 @@ export function isolationOperations(fence: Fence): Handlers<'isolate' | 'committ
   function hideUnfinishedOutput(still: StillTree): void {
     for (const { writer, file } of fence.handles.all()) {
       const { path } = file;
-      if (writer && path && freeKindOf(path) !== 'dependency' && gate.placeOf(path).zone === 'free') still.hide(path);
+      if (writer && path && gate.placeOf(path).unguarded === 'output') still.hide(path);
     }
   }
 
