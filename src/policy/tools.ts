@@ -136,11 +136,19 @@ export const TOOLS: Readonly<Record<string, Tool>> = {
   cargo: {
     outputs: 'target',
     locks: 'Cargo.lock',
+    scratch: [{ name: /^(Cargo\.toml)[A-Za-z0-9]{6}$/, isMadeBy: programs(/^cargo$/) }],
     installs: { program: /^cargo$/, commands: /^(?:add|remove|rm|update)$/, manifests: ['Cargo.toml'] },
   },
-  Go: { locks: 'go.sum go.work.sum', installs: { program: /^go$/, commands: /^(?:get|mod)$/, manifests: ['go.mod'] } },
+  Go: {
+    outputs: 'cover(?:age)?\\.out',
+    // It finds the umask with such a file, beside the program that it builds.
+    owns: '[^/]+-go-tmp-umask',
+    locks: 'go.sum go.work.sum',
+    installs: { program: /^go$/, commands: /^(?:get|mod)$/, manifests: ['go.mod'] },
+  },
   C: {
-    outputs: '[^/]+\\.o',
+    // Not what lies in a folder such as `conf.d`.
+    outputs: '[^/]+\\.(?:o|d$)',
     // Linux cuts `x86_64-linux-gnu-ar` to 15 letters.
     scratch: [{ name: /^st(?!ripped)[A-Za-z0-9]{6}$/, isMadeBy: programs(/^(?:ar|ranlib|strip|objcopy)$|-linux-g/) }],
   },
