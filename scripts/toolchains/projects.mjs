@@ -35,8 +35,8 @@ const JAVASCRIPT = {
   tidy: (name) => `export const ${name} = [1, 2];`,
 };
 
-/** Adds husky, lint-staged, prettier and vitest to the package.json in `app`. */
-const WITH_HOOKS = `cd app; npm pkg set scripts.prepare=husky scripts.test='vitest run' 'lint-staged[*.{js,ts,tsx}]=prettier --write' \
+/** Adds husky, lint-staged, prettier and vitest to the package.json in `app`, even if that names another package manager. */
+const WITH_HOOKS = `cd app; npm pkg set --force scripts.prepare=husky scripts.test='vitest run' 'lint-staged[*.{js,ts,tsx}]=prettier --write' \
   devDependencies.{husky=^9,lint-staged=^16,prettier=^3,vitest=^4}`;
 const TEST = 'import { expect, test } from "vitest";\n\ntest("adds", () => expect(1 + 1).toBe(2));\n';
 
