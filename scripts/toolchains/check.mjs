@@ -42,16 +42,22 @@ async function workAlone({ project, open, step, check, git, read }) {
     check(`its ${path} has the dependency`, (await git(`show HEAD:${path}`)).includes(dependencies[0]));
 }
 
-async function addAtOnce({ project, open, step, check, git, read }) {
+async function addAtOnce({ project, open, step, check, git, read, ledger }) {
   const { manifest, lock } = project;
   const added = project.dependencies.slice(1);
   const shells = [await open('left', [manifest]), await open('right', [manifest])];
+  const firstWriter = async (file) =>
+    (await ledger()).find(
+      ({ session, op, path, to }) => op !== 'read' && session !== 'mine' && [path, to].includes(file),
+    )?.session;
   const lacksNone = (text) => added.every((name) => text.includes(name));
 
   await step('two sessions add dependencies at once', ...shells.map((shell, n) => [shell, project.add(added[n])]));
   for (const path of [manifest, lock]) check(`${path} has both`, lacksNone(read(path)), read(path).slice(0, 2000));
-  for (const [n, shell] of shells.entries())
-    await step(`the one that added ${added[n]} commits`, [shell, 'git add -A; git commit -m dependency']);
+  // The later one's line may stand in a block that the earlier one has made, and then needs its commit.
+  const order = (await firstWriter(manifest)) === 'left' ? [0, 1] : [1, 0];
+  for (const n of order)
+    await step(`the one that added ${added[n]} commits`, [shells[n], 'git add -A; git commit -m dependency']);
   const left = await git(`diff HEAD -- ${manifest} ${lock}`);
   check('the two commits hold all of both files', left === '', left.slice(0, 2000));
 }
@@ -62,6 +68,11 @@ export async function checkProject(workspace, project, way, check) {
   await workspace.mount(root);
   const read = (path) => readFileSync(join(root, path), 'utf8');
   const git = (args) => workspace.sh(`git -C "$1" ${args}`, root);
+  const ledger = async () =>
+    (await workspace.sh('writefence -C "$1" export', root))
+      .split('\n')
+      .filter(Boolean)
+      .map((line) => JSON.parse(line));
   const open = (name, write) => openSession(workspace, root, name, write);
   const step = async (claim, ...runs) => {
     const results = await Promise.allSettled(runs.map(([shell, script]) => shell.run(script)));
@@ -76,7 +87,7 @@ export async function checkProject(workspace, project, way, check) {
   await other.run(`echo '${UNFINISHED.trim()}' | tee -a ${theirs} >${draft}`);
 
   try {
-    const scene = { project, open, step, check, git, read };
+    const scene = { project, open, step, check, git, read, ledger };
     await workAlone(scene);
     if (project.lock) await addAtOnce(scene);
   } catch (error) {
@@ -91,10 +102,8 @@ export async function checkProject(workspace, project, way, check) {
     const isOutside = store?.startsWith(workspace.env.HOME) && !existsSync(join(root, '.pnpm-store'));
     check('pnpm keeps its store outside the tree', isOutside, store);
   }
-  const refused = (await workspace.sh('writefence -C "$1" export', root))
-    .split('\n')
-    .filter((line) => line.includes('"outcome":"refused"'))
-    .map((line) => JSON.parse(line))
+  const refused = (await ledger())
+    .filter(({ outcome }) => outcome === 'refused')
     .map(({ session, process, op, path, reason }) => `${session} (${process}) ${op} ${path}: ${reason}`);
   check('nothing is refused', refused.length === 0, refused.slice(0, 20).join('\n'));
 }

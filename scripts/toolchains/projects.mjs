@@ -259,15 +259,15 @@ dependencies = [
     scaffold: 'mkdir app',
     files: {
       ...hook('make format'),
-      '.gitignore': '*.o\n*.d\n*.a\n/app\n/test.log\n',
+      '.gitignore': '*.o\n*.d\n*.a\n/app\n/build\n',
       'src/one.c': 'int one(void) { return 1; }\n',
       'tests/main.c': 'int one(void);\nint main(void) { return one() - 1; }\n',
       Makefile: `CFLAGS = -MMD -Wall
 app: tests/main.o libapp.a ; $(CC) -o $@ $^
 libapp.a: src/one.o ; $(AR) rcs $@ $^
-test: app ; ./app >test.log
+test: app ; mkdir -p build; ./app >build/test.log
 format: ; sed -i 's/ *= */ = /' src/*.c
-clean: ; rm -f app libapp.a test.log */*.o */*.d
+clean: ; rm -rf app libapp.a build */*.o */*.d
 -include */*.d
 `,
     },

@@ -2,10 +2,11 @@ import { baseName, childPath, isWithin, parentPath, pathBelow } from '../common/
 import { type Attempt, Memo } from '../common/wait.js';
 import { Refused } from '../ledger/recorder.js';
 import { Errno, SystemError } from '../linux/libc.js';
+import { commandLineOf } from '../linux/processes.js';
 import type { Effect, Mutation } from '../overlay/mutation.js';
 import { denyGitFile, followsGitsWays } from '../policy/git-files.js';
 import { AREAS_FOLDER, isAreasFolder } from '../policy/names.js';
-import { isCopier } from '../policy/programs.js';
+import { installsHooks, isCopier, isRuntime } from '../policy/programs.js';
 import type { Actor } from '../sessions/actor.js';
 import { isGitProgram, locksIfItCan } from './command-line.js';
 import type { CommitGuard } from './commit-guard.js';
@@ -23,6 +24,7 @@ import { isGitObject } from './transaction.js';
 
 const STAGES = /^(?:add|stage|rm|mv|update-index|apply)$/;
 
+const COMMAND_LINE = new Memo<{ value: string[] }>();
 const FILTER = new Memo<{ value: RefusedPath | undefined }>();
 const IN_STEP = new Memo<{ value: unknown }>();
 
@@ -83,7 +85,7 @@ export class GitFolders {
   admit(actor: Actor, mutation: Mutation, attempt: Attempt): void {
     const { effects, op, path, to } = mutation;
     for (const effect of effects)
-      if (effect.zone === 'git' && !effect.allowance) this.admitRights(actor, effect, mutation);
+      if (effect.zone === 'git' && !effect.allowance) this.admitRights(actor, effect, mutation, attempt);
     if (!this.processes.isFenced(actor.session) || effects.every(isGitObject) || actor.process.isDaemons) return;
     const process = this.processes.of(actor);
     if (op === 'rename') process?.viewer?.settleRemovals(actor);
@@ -186,7 +188,7 @@ export class GitFolders {
     return installs ? shared.installedIndex() : undefined;
   }
 
-  private admitRights(actor: Actor, { path, kind }: Effect, { op }: Mutation): void {
+  private admitRights(actor: Actor, { path, kind }: Effect, { op }: Mutation, attempt: Attempt): void {
     const { session, program } = actor;
     const { settings, sessions, recorder, tree } = this.context;
     const process = this.processes.of(actor);
@@ -194,7 +196,10 @@ export class GitFolders {
       (process !== undefined || isGitProgram(actor.process.freshName())) && process?.command?.subcommand !== 'clean';
     const isLocked = (): boolean => tree.stat(`${path}.lock`) !== undefined;
     const isLibrary = !isGit && followsGitsWays({ path, kind, op, program, isLocked });
-    const denial = denyGitFile(session, path, isGit || isLibrary, { settings, owners: sessions.owners });
+    const commandLine = (): string[] =>
+      isRuntime(program) ? attempt.once(COMMAND_LINE, () => commandLineOf(actor.process.pid)) : [];
+    const isInstaller = !isGit && isWithin(path, '.git/hooks') && installsHooks(program, commandLine());
+    const denial = denyGitFile(session, path, isGit || isLibrary || isInstaller, { settings, owners: sessions.owners });
     if (!denial || (isGit && /\/writefence\/[^/]+\/index/.test(path))) return;
     // Nobody needs to hear that a read-only guest's `git status` could not refresh the index.
     if (locksIfItCan(process?.command) && recorder.enforces) throw new Refused(Errno.EACCES);

@@ -22,6 +22,13 @@ export function namesOf(program: string, [command = '', ...args]: readonly strin
   return [program, baseName(command), baseName(script)].map((name) => name.replace(/\.(?:exe|[cm]?js|py)$/, ''));
 }
 
+export function installsHooks(program: string, commandLine: readonly string[]): boolean {
+  const isInstaller = (name: string): boolean => /^(?:simple-git-hoo(?:ks)?|husky|ghooks|yorkie)$/.test(name);
+  // As a package's install script it is known only by its folder.
+  const folders = commandLine.slice(1, 2).flatMap((script) => script.split('/'));
+  return isHookRunner(program, commandLine) || [...namesOf(program, commandLine), ...folders].some(isInstaller);
+}
+
 /** These set unstaged changes aside through git, and put them back. */
 export function isHookRunner(program: string, commandLine: readonly string[]): boolean {
   const runner = /^(?:pre[-_]commit|prek|(?:lint|nano)-staged|lefthook|overcommit|pretty-quick)$/;

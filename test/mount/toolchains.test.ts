@@ -209,3 +209,26 @@ test.each(['free', 'shared', 'scratch'])('exclusions alone in "%s" open nothing 
   const [fenced, lock] = [['echo a >> web/w', 'echo a > api/new'], 'echo a >> yarn.lock'];
   expect(await failing(a, [...fenced, lock])).toEqual(key === 'shared' ? [...fenced, lock] : fenced);
 });
+
+test('a hook manager may install its hooks, and a shell may not', async () => {
+  const tree = await mountedTree({ ...FILES, '.pre-commit-config.yaml': 'repos: []\n' }, { git: true });
+  const a = await tree.agent('a', '--write', 'api');
+  const byHand = 'echo exit > .git/hooks/pre-commit';
+  const commands = ['pre-commit install', 'python3 -m pre_commit install', byHand, 'git commit --allow-empty -m a'];
+  expect(await failing(a, commands)).toEqual([byHand]);
+});
+
+test("a .gitignore that ignores itself, and that two have written, is in nobody's way", async () => {
+  const tree = await mountedTree(FILES, { git: true });
+  for (const folder of ['api', 'web']) {
+    const session = await tree.agent(folder, '--write', folder);
+    await output(
+      session,
+      `mkdir -p .husky/_; printf '*' > .husky/_/.gitignore; echo h > .husky/_/h; echo x > ${folder}/x`,
+    );
+    expect(await output(session, 'git add -A 2>&1; git commit -qm x; git show --format= --name-only')).toBe(
+      `${folder}/x\n`,
+    );
+  }
+  expect((await tree.ledger()).filter(({ outcome }) => outcome === 'refused')).toEqual([]);
+});

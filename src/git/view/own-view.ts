@@ -223,7 +223,10 @@ export class OwnView {
       else if (!(stored?.isUnmerged && carriesOn)) files.set(path, stored);
     }
     const made = await new Entries(context, repository, gitPartyOf(context, session)).make(files, earlier);
-    for (const [path, entry] of made) this.set(path, entry);
+    // What git ignores needs no parting, and git must be able to read a `.gitignore` that ignores itself.
+    const { isIgnored } = context.overlay.saves.context;
+    for (const [path, entry] of made)
+      this.set(path, entry.needs && isIgnored(path) ? { ...entry, needs: undefined } : entry);
     this.showIgnoreRules();
     await finishCommitted(context, repository, this.unchangedAmong(made));
   }
