@@ -79,7 +79,9 @@ export const TOOLS: Readonly<Record<string, Tool>> = {
   pnpm: {
     caches: '\\.pnpm-store',
     locks: 'pnpm-lock.yaml',
-    owns: '\\.pnpm-debug\\.log',
+    // Its lock file may be saved through `tempfile`, in a folder where the session may write nothing else.
+    owns: '\\.pnpm-debug\\.log|\\.tmp[A-Za-z0-9]{6}',
+    scratch: [{ name: /^\.(.+)\.\d+\.\d+\.tmp$/s }],
     installs: {
       program: /^pnpm$/,
       commands: new RegExp(`^(?:${NPM_INSTALLS}|dedupe|prune|link|rebuild)$`),
@@ -136,7 +138,11 @@ export const TOOLS: Readonly<Record<string, Tool>> = {
   cargo: {
     outputs: 'target',
     locks: 'Cargo.lock',
-    scratch: [{ name: /^(Cargo\.toml)[A-Za-z0-9]{6}$/, isMadeBy: programs(/^cargo$/) }],
+    scratch: [
+      { name: /^(Cargo\.toml)[A-Za-z0-9]{6}$/, isMadeBy: programs(/^cargo$/) },
+      // The `tempfile` crate's, so of any tool in Rust.
+      { name: /^\.tmp[A-Za-z0-9]{6}$/ },
+    ],
     installs: { program: /^cargo$/, commands: /^(?:add|remove|rm|update)$/, manifests: ['Cargo.toml'] },
   },
   Go: {

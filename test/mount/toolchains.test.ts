@@ -232,3 +232,13 @@ test("a .gitignore that ignores itself, and that two have written, is in nobody'
   }
   expect((await tree.ledger()).filter(({ outcome }) => outcome === 'refused')).toEqual([]);
 });
+
+test.each(['.tmph4ZUrV', '.pnpm-lock.yaml.23907.0.tmp'])(
+  'a lock file may be saved through %s, and no fenced file',
+  async (name) => {
+    const tree = await mountedTree({ ...FILES, 'pnpm-lock.yaml': '', 'package.json': '{}' }, { git: true });
+    const a = await tree.agent('a', '--write', 'api');
+    const saves = ['pnpm-lock.yaml', 'package.json'].map((file) => `echo a > ${name} && mv ${name} ${file}`);
+    expect(await failing(a, saves)).toEqual(saves.slice(1));
+  },
+);
