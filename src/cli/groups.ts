@@ -17,6 +17,7 @@ export const COMMAND_GROUPS: readonly CommandGroup[] = [
   { commands: ['watch', 'report'], load: () => import('./commands/watching.js') },
   { commands: ['log', 'export'], load: () => import('./commands/ledger.js') },
   { commands: ['history', 'show', 'restore', 'diff', 'undo', 'gc'], load: () => import('./commands/versions.js') },
+  { commands: ['blame'], load: () => import('./commands/blame.js') },
   { commands: ['check', 'verify', 'commit'], load: () => import('./commands/review.js') },
   { commands: ['isolate'], load: () => import('./commands/isolating.js') },
   { commands: ['branch'], load: () => import('./commands/branch.js') },

@@ -7,6 +7,7 @@ import { Refused } from '../ledger/recorder.js';
 import { Errno } from '../linux/libc.js';
 import { isFolder } from '../linux/stat.js';
 import type { Effect, Mutation, RepositoryGuard } from '../overlay/mutation.js';
+import { WORKTREE_FOLDERS } from '../policy/git-files.js';
 import { defaultFreedom, nestedGitFolderOf } from '../policy/names.js';
 import type { Denial } from '../policy/write-rights.js';
 import type { Actor, CallingProcess } from '../sessions/actor.js';
@@ -25,7 +26,6 @@ import type { SharedRepository } from './shared-repository.js';
 import { isGitObject } from './transaction.js';
 import type { OwnViews } from './view/own-views.js';
 
-const WORKTREE_FOLDERS = ['.claude/worktrees', '.worktrees'];
 const REMOVES_FOLDERS = /^(?:clean|rm|worktree|stash|submodule.*)$/;
 /** In a git folder, what holds its history and settings. */
 const HISTORY = /^(?:HEAD|config|packed-refs|(?:refs|reftable)\/.+)$/s;

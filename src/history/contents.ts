@@ -4,6 +4,7 @@ import type { Tree } from '../client/tree.js';
 import type { Content } from '../common/content.js';
 import type { Family } from '../ledger/family.js';
 import type { LedgerReader } from '../ledger/reader.js';
+import type { LedgerRecord } from '../ledger/record.js';
 import { isKept, keptFilesOf, readKept, unlessGone } from '../store/kept-files.js';
 import { readState, statInTree } from './disk.js';
 import { type Lineage, lineagesOf } from './lineage.js';
@@ -33,6 +34,12 @@ export class Contents {
     const records = this.ledger.records({ changesOnly: true, versioned: true, guarded: !this.withUnguarded });
     this.lineages = lineagesOf(this.family?.asOneAuthor(records) ?? records);
     return this.lineages;
+  }
+
+  /** Spares the pass over the whole ledger, for one who has the records of all the files that it will ask about. */
+  among(records: Iterable<LedgerRecord>): this {
+    this.lineages = lineagesOf(records);
+    return this;
   }
 
   /** The bytes, or `undefined` if they are no longer kept. Never other bytes. */

@@ -174,7 +174,11 @@ function missingStepsFinder(includes: (step: Step) => Inclusion): (edit: Edit | 
  * Among lines that repeat, a diff tells an insertion or deletion at the last place where it fits. That may be in the
  * middle of what another added, whose lines could then not be taken out again.
  */
-function keepingRunsWhole(hunk: Hunk, lines: readonly Line[], previousEnd: number): Hunk {
+export function keepingRunsWhole(
+  hunk: Hunk,
+  lines: readonly { text: string; place: unknown }[],
+  previousEnd: number,
+): Hunk {
   const inserts = hunk.from === hunk.to;
   if (!inserts && hunk.lines.length > 0) return hunk;
   const splits = (at: number): number =>

@@ -1,3 +1,4 @@
+import { preserveAttribution } from '../blame/preserve.js';
 import { FILE_CLOCK_SLACK_SECONDS } from '../common/clock.js';
 import type { Content } from '../common/content.js';
 import { usageError } from '../common/errors.js';
@@ -85,6 +86,7 @@ export function planCollection(db: Connection, state: StateFolder, job: CollectJ
     // Small contents would free too little to be worth their loss.
     for (const { stored, worth } of candidates)
       if (worth < Worth.small && !remove.has(stored.blob) && isShort()) drop(stored);
+    preserveAttribution(db, state, [...remove], [...(purged ?? [])]);
   }
   const removedReads = removeOldReads(db, oldest, limits.keepReads);
   return { remove: [...remove], removedBytes: before - inventory.bytes, keptBytes: inventory.bytes, removedReads };

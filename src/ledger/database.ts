@@ -56,6 +56,7 @@ const MIGRATIONS: readonly string[] = [
   // From here on a kept version may be packed, or share its file with another.
   'ALTER TABLE records ADD COLUMN zone TEXT',
   'ALTER TABLE sessions ADD COLUMN parent TEXT',
+  'CREATE TABLE attributions (path TEXT PRIMARY KEY, seq INTEGER NOT NULL, packed BLOB NOT NULL)',
 ];
 
 export const isDiskFull = (error: unknown): boolean => /^SQLITE_(FULL|IOERR)|^ENOSPC/.test(codeOf(error) ?? '');

@@ -1,6 +1,8 @@
 import { z } from 'zod';
 import { branchSession } from '../branching/branch.js';
 import { describeBranch } from '../branching/result.js';
+import { blame } from '../blame/blame.js';
+import { describeRanges, rangesOf } from '../blame/ranges.js';
 import {
   claimPaths,
   describeClaim,
@@ -64,6 +66,12 @@ export const TOOLS: Record<string, Tool> = {
     input: { path },
     run: (tree, input) => ask(tree.root, 'who', { path: treePath(tree, input.path) }),
     describe: describeHolders,
+  }),
+  blame: tool({
+    description: 'Which session wrote each line of a file, committed or not, as ranges of line numbers.',
+    input: { path },
+    run: (tree, input) => ({ ranges: rangesOf(blame(tree, input.path)) }),
+    describe: describeRanges,
   }),
   claim: tool({
     description: 'Own paths until you release them. Takes all of them or none, and fails if another session holds one.',

@@ -48,3 +48,6 @@ export function denyGitFile(subject: Subject, path: string, byGit: boolean, worl
     next: 'use a git command, or ask the user to do it',
   };
 }
+
+/** Where any session that may write can add a worktree. */
+export const WORKTREE_FOLDERS = ['.claude/worktrees', '.worktrees'];

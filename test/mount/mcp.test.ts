@@ -32,6 +32,7 @@ test("the SDK's client drives every tool, as the session that started the server
     'claim',
     'release',
     'overwrite',
+    'blame',
     'check',
     'verify',
     'branch',

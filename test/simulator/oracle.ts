@@ -58,6 +58,11 @@ export class Oracle {
     return faults.map((fault) => `${file}: ${fault}`);
   }
 
+  /** The session that wrote an entry, or `null` for one that was there at the start. */
+  authorOf(file, name) {
+    return this.edits.find((edit) => edit.file === file && edit.adds === name)?.session ?? null;
+  }
+
   /** An entry may go if somebody meant that, or if a rule lets a save stand. Either way its author is told. */
   private faultsOfLoss(added, edits) {
     const meant = edits.filter(({ removes }) => removes === added.adds);

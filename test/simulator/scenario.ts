@@ -42,8 +42,11 @@ const UPSETS = {
   },
 };
 
-/** Plays one seed, and throws what the oracle finds wrong. Gives the edits that were tried, and the upsets. */
-export async function playScenario(seed) {
+/**
+ * Plays one seed, and throws what the oracle finds wrong. Gives the edits that were tried, and the upsets.
+ * `inspect` may read the ledger at the end, and gives more faults.
+ */
+export async function playScenario(seed, inspect?) {
   const random = seededRandom(`scene ${seed}`);
   const format = formatFor(random(4) === 0);
   const first = [...Array.from({ length: 3 + random(6) }, (_, n) => `start.${n}`), 'last'];
@@ -89,10 +92,11 @@ export async function playScenario(seed) {
     await world.restart();
     await world.settle();
     const faults = files.flatMap((file) => oracle.faultsOf(file, first, world.read(scene.pathOf(file))));
+    faults.push(...(inspect?.(scene) ?? []));
     if (faults.length > 0) throw new Error(`${faults.join('\n')}\n${story(world, scene, upsets)}`);
     return { edits: oracle.edits, upsets, notices: world.notices };
   };
-  return simulate(contents, play, { seed });
+  return simulate(contents, play, { seed, hasLedgerFile: inspect !== undefined });
 }
 
 function story(world, { oracle, format, reads, isHasty, files, pathOf }, upsets) {

@@ -17,8 +17,8 @@ const LONGEST_LOCKED_WAIT = 0.26;
 export class World {
   readonly base = mkdtempSync(join(IN_MEMORY, 'writefence-simulation-'));
   readonly root = join(this.base, 'tree');
-  readonly state = { ...stateFolderAt(join(this.base, 'state')), ledger: ':memory:' };
-  readonly ledgerJobs = ledgerJobs(this.state);
+  readonly state;
+  readonly ledgerJobs;
   readonly clock = new VirtualClock();
   readonly processes = new Processes(this);
   /** What the daemon logged, and what broke an invariant. Any of it fails the simulation. */
@@ -32,7 +32,9 @@ export class World {
   latency = () => (1 + this.random(10)) / 10_000;
   helperSeconds = () => (1 + this.random(30)) / 10_000;
 
-  constructor(files, { seed = 1, config = {} as any } = {}) {
+  constructor(files, { seed = 1, config = {} as any, hasLedgerFile = false } = {}) {
+    this.state = { ...stateFolderAt(join(this.base, 'state')), ...(!hasLedgerFile && { ledger: ':memory:' }) };
+    this.ledgerJobs = ledgerJobs(this.state);
     this.random = seededRandom(seed);
     this.config = { ...DEFAULT_CONFIG, ...config, limits: { ...DEFAULT_CONFIG.limits, ...config.limits } };
     for (const folder of [this.root, this.state.journal, this.state.versions]) mkdirSync(folder, { recursive: true });

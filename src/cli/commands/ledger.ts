@@ -5,6 +5,7 @@ import { plural, printable } from '../../common/text.js';
 import type { ExportedRecord, ExportFormat } from '../../ledger/export.js';
 import type { LedgerReader, RecordFilter } from '../../ledger/reader.js';
 import { defineReport, treeOf } from '../define.js';
+import { rerunMounted } from '../momentary-mount.js';
 import { warn } from '../output.js';
 import { jsonArray, writeText } from '../stream.js';
 import { formatTime, parseTime, parseWholeNumber } from '../values.js';
@@ -21,7 +22,11 @@ export function register(program: Command): void {
 
   addFilters(defineReport(program, 'export', 'write out the ledger', 'writefence export --format csv -o ledger.csv'))
     .option('--path <path>', 'only this file or folder')
-    .addOption(new Option('--format <format>', 'what to write').choices(['jsonl', 'csv', 'intervals']).default('jsonl'))
+    .addOption(
+      new Option('--format <format>', 'what to write')
+        .choices(['jsonl', 'csv', 'intervals', 'agent-trace'])
+        .default('jsonl'),
+    )
     .option('-o, --output <file>', 'write to a file instead of stdout')
     .action(exportLedger);
 }
@@ -33,7 +38,7 @@ function addFilters(command: Command): Command {
 }
 
 async function exportLedger(
-  options: Filters & { path?: string; format: ExportFormat; output?: string },
+  options: Filters & { path?: string; format: ExportFormat | 'agent-trace'; output?: string },
   command: Command,
 ): Promise<void> {
   const { session, since, format, output } = options;
@@ -43,6 +48,11 @@ async function exportLedger(
   const { exportLines } = await import('../../ledger/export.js');
   const filter = { session, since, path: treePath(tree, options.path ?? tree.root) };
   const file = output === undefined || output === '-' ? undefined : resolve(tree.cwd, output);
+  if (format === 'agent-trace') {
+    if (tree.mount === 'dead') return rerunMounted(tree);
+    const { agentTrace } = await import('../../blame/agent-trace.js');
+    return writeText([`${JSON.stringify(agentTrace(tree, openLedger(tree), filter))}\n`], file);
+  }
   const terminal = file === undefined && process.stdout.isTTY;
   await writeText(exportLines(openLedger(tree), format, filter, { terminal }), file);
 }
