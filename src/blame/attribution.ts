@@ -10,6 +10,11 @@ import { bareText, EDGE, RemovedLines } from './removed-lines.js';
 /** Gives a content's bytes, unless they are gone or are no text. */
 export type ReadText = (content: Content) => Buffer | undefined;
 
+interface Taking {
+  readonly source?: readonly Line[] | undefined;
+  readonly appends?: boolean;
+}
+
 /** The lines that one name holds, or last held, with their authors. */
 export class Attribution {
   lines: Line[] = [];
@@ -32,20 +37,22 @@ export class Attribution {
     const isSame = hasSameBytes(content, this.content);
     if (isSame && this.bytes && !this.unseen) return;
     const bytes = read(content);
-    if (bytes) this.take(bytes, isSame ? (this.unseen ?? 'unrecorded') : author);
+    const appends = content.blob === this.content?.blob && !this.unseen;
+    if (bytes) this.take(bytes, isSame ? (this.unseen ?? 'unrecorded') : author, { appends });
     else if (!isSame) this.unseen = this.withUnseen(author);
     this.content = content;
   }
 
   /** Goes on to this text. Its new lines are the author's, or have the authors that they have in `source`. */
-  take(bytes: Buffer, author: Author, source?: readonly Line[]): void {
+  take(bytes: Buffer, author: Author, { source, appends = false }: Taking = {}): void {
     const by = this.withUnseen(author);
     const hunks = this.hunksTo(bytes);
     const { lines } = this;
     const carried = carriedLines(lines, hunks);
     const added = hunks.map((hunk, index) => {
       const authors = (carried[index] ?? []).map((at) => (at === undefined ? undefined : lines[at]?.author));
-      this.removed.revive(hunk, [bareText(lines[hunk.from - 1]?.text), bareText(lines[hunk.to]?.text)], authors, by);
+      const around = [bareText(lines[hunk.from - 1]?.text), bareText(lines[hunk.to]?.text)] as const;
+      this.removed.revive(hunk, around, authors, by, appends);
       const place = {};
       return hunk.lines.map((text, at) => ({
         text,

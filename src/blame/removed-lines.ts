@@ -50,7 +50,13 @@ export class RemovedLines {
   }
 
   /** Fills in the `authors` of those of a hunk's lines that have none yet, and have come back. */
-  revive(hunk: Hunk, around: readonly [string, string], authors: (Author | undefined)[], by: Author): void {
+  revive(
+    hunk: Hunk,
+    around: readonly [string, string],
+    authors: (Author | undefined)[],
+    by: Author,
+    appends: boolean,
+  ): void {
     if (this.runs.length === 0) return;
     const texts = [around[0], ...hunk.lines.map(bareText), around[1]];
     const isOpen = (at: number): boolean => at > 0 && at < texts.length - 1 && !authors[at - 1];
@@ -58,6 +64,8 @@ export class RemovedLines {
       if (!isOpen(at)) continue;
       const matches = this.placesOf(texts[at] as string).map(([run, from]) => matchAt(run, from, texts, at, isOpen));
       const [best] = matches
+        // A log says the same again and again.
+        .filter(({ run }) => !appends || run.remover === nameOf(by))
         .filter((match) => isReturn(match, gistOf(texts.slice(match.at, match.at + match.length)), by))
         .sort((a, b) => b.sides - a.sides || b.length - a.length);
       for (let offset = 0; best && offset < best.length; offset++) {

@@ -98,7 +98,7 @@ class Replay {
     const replaces = (isOfFile && before !== undefined) || former.remover === session;
     const isOwn = source.lines.every(({ author }) => isWriter(author) && author.session === session);
     if (bytes && ((replaces && isOwn) || former.resembles(bytes))) {
-      former.take(bytes, authorOf(record), former.unseen ? undefined : source.lines);
+      former.take(bytes, authorOf(record), { source: former.unseen ? undefined : source.lines });
       Object.assign(former, { content: source.content, remover: undefined });
       return;
     }

@@ -4,13 +4,13 @@ import { baseName, childPath, isWithin, parentPath, pathBelow } from '../common/
 import { isFolderMode } from '../history/disk.js';
 import type { Connection } from '../ledger/database.js';
 import type { LedgerRecord } from '../ledger/record.js';
-import { type RecordRow, recordOf, type Text, textOf } from '../ledger/rows.js';
+import { type RecordRow, recordOf } from '../ledger/rows.js';
 import { WORKTREE_FOLDERS } from '../policy/git-files.js';
 import { authorOf } from './author.js';
 import { type Checkpoint, findCheckpoint } from './checkpoints.js';
 
 /** How far before a file that git creates it may have deleted the same one under its old name. */
-const RENAME_REACH = 2000;
+const RENAME_REACH = 1000;
 const MAX_RENAME_CANDIDATES = 8;
 /** A save that ended longer before a folder took its name is of another file, deleted with no record. */
 const LONGEST_CLOSE_SECONDS = 10;
@@ -59,9 +59,7 @@ export class Trails {
       );
     this.ofName = naming("seq > @after AND seq <= @until AND outcome <> 'refused'");
     this.ofFolder = naming("seq > @after AND op IN ('rename', 'exchange') AND outcome <> 'refused'");
-    this.deletions = db
-      .prepare("SELECT path FROM records WHERE seq BETWEEN ? AND ? AND pid = ? AND op = 'unlink' ORDER BY seq DESC")
-      .pluck();
+    this.deletions = db.prepare("SELECT * FROM records WHERE seq BETWEEN ? AND ? AND pid = ? AND op = 'unlink'");
   }
 
   of(path: string): Trail {
@@ -82,7 +80,7 @@ export class Trails {
         after = checkpoint.seq - 1;
       }
       for (const [record, position] of inOrderOfEffect(this.recordsOf(name, after, until), name)) {
-        records.set(record.seq, [record, position]);
+        if (!records.has(record.seq)) records.set(record.seq, [narrowedTo(name, record), position]);
         const step = this.stepOf(record, name);
         if (!step) continue;
         // A name gives its lines away before it loses them.
@@ -131,11 +129,13 @@ export class Trails {
   }
 
   /** git brings in a rename as a deletion and a new file. */
-  private deletedBefore({ seq, pid, path }: LedgerRecord): string[] {
-    const deleted = (this.deletions.all(seq - RENAME_REACH, seq, pid) as Text[]).map(textOf);
-    if (deleted.includes(path)) return [];
-    const namesakes = deleted.filter((other) => baseName(other) === baseName(path));
-    return (namesakes.length > 0 ? namesakes : deleted).slice(0, MAX_RENAME_CANDIDATES);
+  private deletedBefore({ seq, pid, path, after }: LedgerRecord): string[] {
+    const deleted = (this.deletions.all(seq - RENAME_REACH, seq, pid) as RecordRow[]).map(recordOf);
+    if (deleted.some((other) => other.path === path)) return [];
+    const namesakes = deleted.filter((other) => baseName(other.path) === baseName(path));
+    const distance = ({ before }: LedgerRecord): number => Math.abs((before?.size ?? 0) - (after?.size ?? 0));
+    const nearest = (namesakes.length > 0 ? namesakes : deleted).sort((a, b) => distance(a) - distance(b));
+    return nearest.slice(0, MAX_RENAME_CANDIDATES).map((other) => other.path);
   }
 
   /** The same file in the other checkouts inside the tree, whose commits git may be merging. */
@@ -179,4 +179,10 @@ function inOrderOfEffect(records: readonly LedgerRecord[], name: string): [recor
     return [record, record.seq];
   });
   return placed.reverse();
+}
+
+/** A folder's rename, as if it had no other member. */
+function narrowedTo(name: string, record: LedgerRecord): LedgerRecord {
+  const { members, path, to = path } = record;
+  return members ? { ...record, members: [pathBelow(isWithin(name, to) ? to : path, name)] } : record;
 }
