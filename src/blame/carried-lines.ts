@@ -4,7 +4,8 @@ import type { Line } from './author.js';
 
 const TICK_BOX = /^\s*\[[ xX]\]\s/;
 
-const meaningOf = (text: string): string =>
+/** The same for two forms of one line. */
+export const meaningOf = (text: string): string =>
   gistOf(text) === '' ? text.trim() : signedGistOf(text.replace(TICK_BOX, ''));
 const signsOf = (texts: readonly string[]): string => texts.map((text) => signedGistOf(text).split('\n')[1]).join('');
 

@@ -1,6 +1,7 @@
 import type { Hunk } from '../text/line-diff.js';
 import { gistOf } from '../text/words.js';
 import { type Author, digestOf, isDigest, isWriter, nameOf } from './author.js';
+import { meaningOf } from './carried-lines.js';
 
 /** Of the runs that had a line, only so many of the latest are tried. */
 const MAX_CANDIDATES = 8;
@@ -31,13 +32,17 @@ interface Match {
 }
 
 export const bareText = (text: string | undefined): string => text?.trimEnd() ?? EDGE;
-const isSame = (former: string | undefined, text: string | undefined): boolean =>
-  former !== undefined && text !== undefined && former === (isDigest(former) && text !== EDGE ? digestOf(text) : text);
+const keyOf = (text: string): string => (isDigest(text) || text === EDGE ? text : meaningOf(text));
+
+function isSame(former: string, text: string): boolean {
+  if (former === text) return true;
+  return isDigest(former) ? text !== EDGE && former === digestOf(text) : keyOf(former) === keyOf(text);
+}
 
 /** The lines that a file has lost, so that one which comes back is its author's again: after a stash, a rebase or an undo. */
 export class RemovedLines {
   readonly runs: Run[] = [];
-  private readonly byText = new Map<string, [run: Run, at: number][]>();
+  private readonly byKey = new Map<string, [run: Run, at: number][]>();
   private hasDigests = false;
 
   add(run: Run): void {
@@ -45,7 +50,8 @@ export class RemovedLines {
     for (const [at, text] of run.texts.entries()) {
       if (!run.authors[at]) continue;
       this.hasDigests ||= isDigest(text);
-      if (!this.byText.get(text)?.push([run, at])) this.byText.set(text, [[run, at]]);
+      const key = keyOf(text);
+      if (!this.byKey.get(key)?.push([run, at])) this.byKey.set(key, [[run, at]]);
     }
   }
 
@@ -60,32 +66,42 @@ export class RemovedLines {
     if (this.runs.length === 0) return;
     const texts = [around[0], ...hunk.lines.map(bareText), around[1]];
     const isOpen = (at: number): boolean => at > 0 && at < texts.length - 1 && !authors[at - 1];
-    for (let at = 1; at < texts.length - 1; at++) {
+    const revived = new Set<number>();
+    const waiting = [...hunk.lines.keys()].map((at) => at + 1).reverse();
+    for (let at = waiting.pop(); at !== undefined; at = waiting.pop()) {
       if (!isOpen(at)) continue;
-      const matches = this.placesOf(texts[at] as string).map(([run, from]) => matchAt(run, from, texts, at, isOpen));
-      const [best] = matches
+      const [best] = this.placesOf(texts[at] as string)
         // A log says the same again and again.
-        .filter(({ run }) => !appends || run.remover === nameOf(by))
-        .filter((match) => isReturn(match, gistOf(texts.slice(match.at, match.at + match.length)), by))
+        .filter(([run]) => !appends || run.remover === nameOf(by))
+        .map(([run, from]) => matchAt(run, from, texts, at, isOpen))
+        .filter((match) => {
+          const gist = gistOf(texts.slice(match.at, match.at + match.length));
+          const isInCompany = revived.has(match.at - 1) || revived.has(match.at + match.length);
+          return (isInCompany && gist !== '') || isReturn(match, gist, by);
+        })
         .sort((a, b) => b.sides - a.sides || b.length - a.length);
-      for (let offset = 0; best && offset < best.length; offset++) {
+      if (!best) continue;
+      for (let offset = 0; offset < best.length; offset++) {
         authors[best.at + offset - 1] = best.run.authors[best.from + offset];
         best.run.authors[best.from + offset] = undefined;
+        revived.add(best.at + offset);
       }
+      // The line above was passed over, and now has company.
+      waiting.push(best.at - 1);
     }
   }
 
   /** The latest first. */
   private placesOf(text: string): [run: Run, at: number][] {
-    return (this.hasDigests ? [digestOf(text), text] : [text])
-      .flatMap((key) => this.byText.get(key)?.slice(-MAX_CANDIDATES) ?? [])
+    return (this.hasDigests ? [digestOf(text), keyOf(text)] : [keyOf(text)])
+      .flatMap((key) => this.byKey.get(key)?.slice(-MAX_CANDIDATES) ?? [])
       .filter(([run, at]) => run.authors[at])
       .reverse();
   }
 }
 
 function matchAt(run: Run, from: number, texts: readonly string[], at: number, isOpen: (at: number) => boolean): Match {
-  const agrees = (offset: number): boolean => isSame(run.texts[from + offset], texts[at + offset]);
+  const agrees = (offset: number): boolean => isSame(run.texts[from + offset] as string, texts[at + offset] as string);
   const goesOn = (offset: number): boolean => isOpen(at + offset) && !!run.authors[from + offset] && agrees(offset);
   let [above, below] = [-1, 1];
   while (goesOn(above)) above--;
