@@ -109,7 +109,11 @@ function matchAt(run: Run, from: number, texts: readonly string[], at: number, i
   const sides = [above, below]
     .filter((offset) => agrees(offset) || CONFLICT_MARKER.test(texts[at + offset] as string))
     .map((offset) => texts[at + offset] as string);
-  const hasTellingSide = sides.some((text) => text === EDGE || gistOf(text) !== '');
+  // Other new lines may stand between it and the neighbour that it had.
+  const enclosing = [texts[0], texts.at(-1)].filter((text, side) =>
+    isSame(run.texts[from + (side === 0 ? above : below)] as string, text as string),
+  ) as string[];
+  const hasTellingSide = [...sides, ...enclosing].some((text) => text === EDGE || gistOf(text) !== '');
   const [first, length] = [above + 1, below - above - 1];
   return { run, from: from + first, at: at + first, length, sides: sides.length, hasTellingSide };
 }

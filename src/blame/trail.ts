@@ -1,4 +1,5 @@
 import type { Statement } from 'better-sqlite3';
+import { hasSameBytes } from '../common/content.js';
 import { nativeName } from '../common/names.js';
 import { baseName, childPath, isWithin, parentPath, pathBelow } from '../common/paths.js';
 import { isFolderMode } from '../history/disk.js';
@@ -87,7 +88,7 @@ export class Trails {
         placed.push([step, position + (step.kind === 'removal' ? 0.25 : 0)]);
         if (record.seq === checkpoints.get(name)?.seq) continue;
         for (const source of step.kind === 'save' ? step.lenders : step.from ? [step.from] : [])
-          wanted.push([source, record.seq - 1]);
+          wanted.push([source, Math.ceil(position) - 1]);
       }
     }
     return { steps: byPosition(placed), records: byPosition([...records.values()]), checkpoints: [...checkpoints] };
@@ -166,17 +167,19 @@ function byPosition<Item>(placed: [item: Item, position: number][]): Item[] {
   return placed.sort((a, b) => a[1] - b[1]).map(([item]) => item);
 }
 
-/**
- * A save that was under way when its folder was renamed has the new name, and a `seq` from before it had that.
- * It shows as a change to a name that is taken when a folder arrives there.
- */
+/** Gives each record its position. A `seq` is drawn when a change begins, and some take effect after later ones. */
 function inOrderOfEffect(records: readonly LedgerRecord[], name: string): [record: LedgerRecord, position: number][] {
   let arrival: LedgerRecord | undefined;
-  const placed = records.toReversed().map((record): [LedgerRecord, number] => {
-    if (record.to !== undefined || record.op === 'unlink')
-      arrival = record.members && isWithin(name, record.to as string) ? record : undefined;
+  const placed = records.toReversed().map((record, index): [LedgerRecord, number] => {
+    const { op, to, members, before } = record;
+    const [previous, next] = [records.at(-2 - index), records[records.length - index]];
+    if (op === 'unlink' || (to !== undefined && to !== name))
+      arrival = members && isWithin(name, to as string) ? record : undefined;
+    // A save that was under way when its folder was renamed has the new name, which was not free before.
     else if (arrival && record.end > arrival.start - LONGEST_CLOSE_SECONDS) return [record, arrival.seq + 0.5];
-    return [record, record.seq];
+    const hasWaited =
+      op === 'append' && before && hasSameBytes(before, next?.after) && !hasSameBytes(before, previous?.after);
+    return [record, hasWaited && next ? next.seq + 0.5 : record.seq];
   });
   return placed.reverse();
 }
