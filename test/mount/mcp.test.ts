@@ -29,10 +29,10 @@ test("the SDK's client drives every tool, as the session that started the server
     'status',
     'why',
     'who',
+    'blame',
     'claim',
     'release',
     'overwrite',
-    'blame',
     'check',
     'verify',
     'branch',
@@ -52,6 +52,9 @@ test("the SDK's client drives every tool, as the session that started the server
   expect((await tree.json('who', 'lib/l')).owners).toMatchObject([{ session: 'api', note: 'renaming' }]);
   expect((await call('claim', { paths: ['web/w'] })).isError).toBe(true);
 
+  expect((await call('blame', { path: 'api/a' })).data.ranges).toEqual([
+    { from: 1, to: 1, session: 'api', unknown: null },
+  ]);
   expect((await call('overwrite', { paths: ['api/a'] })).text).toContain('api/a');
 
   expect((await call('release', { all: true })).data.released.sort()).toEqual(['api/a', 'lib/l']);
