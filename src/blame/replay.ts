@@ -97,8 +97,8 @@ class Replay {
     const bytes = source.unseen ? undefined : source.bytes;
     const replaces = (isOfFile && before !== undefined) || former.remover === session;
     const isOwn = source.lines.every(({ author }) => isWriter(author) && author.session === session);
-    if (bytes && ((replaces && isOwn) || former.resembles(bytes))) {
-      former.take(bytes, authorOf(record), { source: former.unseen ? undefined : source.lines });
+    if (bytes && ((replaces && isOwn) || former.unseen || former.resembles(bytes))) {
+      former.take(bytes, isOwn ? authorOf(record) : 'lost', { source: former.unseen ? undefined : source.lines });
       Object.assign(former, { content: source.content, remover: undefined });
       return;
     }

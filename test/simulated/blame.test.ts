@@ -9,7 +9,7 @@ import { playScenario } from '../simulator/scenario.js';
 const COUNT = Number(process.env.WRITEFENCE_SCENARIOS ?? 100);
 const FIRST = Number(process.env.WRITEFENCE_FIRST_SEED ?? 1);
 /** In these, changes take effect out of the order of their records, or a stale save puts lines back. */
-const RARE = [126, 307, 535, 539, 656, 1451, 2173, 2178, 2186];
+const RARE = [126, 307, 535, 539, 577, 656, 1451, 2173, 2178, 2186];
 const SEEDS = new Set([...Array.from({ length: COUNT }, (_, n) => FIRST + n), ...RARE]);
 const [BLOCK_LINES, NAME_LINE] = [7, 3];
 
