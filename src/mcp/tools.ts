@@ -1,8 +1,8 @@
 import { z } from 'zod';
-import { branchSession } from '../branching/branch.js';
-import { describeBranch } from '../branching/result.js';
 import { blame } from '../blame/blame.js';
 import { describeRanges, rangesOf } from '../blame/ranges.js';
+import { branchSession } from '../branching/branch.js';
+import { describeBranch } from '../branching/result.js';
 import {
   claimPaths,
   describeClaim,
