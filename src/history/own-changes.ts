@@ -115,7 +115,8 @@ export function mergeStates(base: State, current: State, wanted: State): State {
 function mergeBytes(base: Buffer, current: Buffer, wanted: Buffer): Buffer {
   if (base.equals(wanted)) return current;
   if (base.equals(current) || current.equals(wanted)) return wanted;
-  const result = mergeLines(base, wanted, current);
+  // A part of it may have been taken back already.
+  const result = mergeLines(base, wanted, current, 'counts once');
   if (result.kind === 'merged') return result.content;
   throw new Inseparable(`it has been changed since, and the changes do not merge: ${result.reason}`);
 }

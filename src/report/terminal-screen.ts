@@ -1,4 +1,5 @@
 import { emitKeypressEvents, type Key } from 'node:readline';
+import { stripVTControlCharacters } from 'node:util';
 
 /** The alternate screen, with the cursor hidden, long lines cut, and pasted text marked as such. */
 const ENTER_SCREEN = '\x1b[?1049h\x1b[?25l\x1b[?7l\x1b[?2004h';
@@ -29,5 +30,8 @@ export function takeScreen(onKey: (name: string) => void): () => void {
 }
 
 export function drawScreen(lines: readonly string[]): void {
-  process.stdout.write(`\x1b[H${lines.map((line) => `\x1b[2K${line}`).join('\n')}\x1b[J`);
+  // The terminal puts the last character of a long line in its last column.
+  const cut = (line: string): string =>
+    stripVTControlCharacters(line).length > process.stdout.columns ? `${line}…` : line;
+  process.stdout.write(`\x1b[H${lines.map((line) => `\x1b[2K${cut(line)}`).join('\n')}\x1b[J`);
 }

@@ -7,6 +7,7 @@ import { basesOf, type View } from '../knowledge/view.js';
 import type { Refusal } from '../ledger/recorder.js';
 import { isOwn } from '../policy/commit-rights.js';
 import { MIB } from '../policy/settings.js';
+import { COMPILED } from '../policy/tool-files.js';
 import type { Actor, ToolUse } from '../sessions/actor.js';
 import type { Session } from '../sessions/session.js';
 import { BINARY } from '../text/binary.js';
@@ -57,7 +58,18 @@ export class Review {
       : { ...known, shown: [], carried: 0, glimpsed: 0 };
     const review = new Review(context, session, actor.tool, path, file, view, openedEmpty);
     const isStale = file.changesByOthers(session.name, basesOf(view)[0] ?? file.current.tick).length > 0;
-    return isStale || openedEmpty || review.tornBy !== undefined || review.holders().length > 0 ? review : undefined;
+    const hasStakes = isStale || openedEmpty || review.tornBy !== undefined || review.holders().length > 0;
+    return hasStakes && !review.replacesProgram() ? review : undefined;
+  }
+
+  /** Running a program reads it, and building it anew loses nobody's lines. */
+  private replacesProgram(): boolean {
+    const { context, path } = this;
+    const { store, tree } = context;
+    const old = this.file.lastPresent?.content;
+    if (!old || !context.isIgnored(path)) return false;
+    const start = store.has(old) ? store.read(old, 0, Math.min(old.size, 8)) : tree.read(path, 8);
+    return COMPILED.test(start?.toString('latin1') ?? '');
   }
 
   /** The verdict where it needs no look at the new content. */

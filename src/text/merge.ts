@@ -19,14 +19,22 @@ export interface Side<Change extends Hunk = Hunk> {
 }
 
 /** Applies both sides' changes to the base, byte for byte. Unlike git, it merges changes to neighbouring lines. */
-export function mergeLines(base: Buffer, ours: Buffer, theirs: Buffer): Merge {
+export function mergeLines(
+  base: Buffer,
+  ours: Buffer,
+  theirs: Buffer,
+  same: 'clashes' | 'counts once' = 'clashes',
+): Merge {
   if (isBinary(base)) return { kind: 'conflict', reason: BINARY, clashing: [] };
   const baseText = splitLines(base);
   const sideOf = (content: Buffer): Side => {
     const { lines, lentEnd } = splitLines(content);
     return { content, lentEnd, hunks: diffLines(baseText.lines, lines) };
   };
-  return mergeSides(baseText, sideOf(ours), sideOf(theirs), '');
+  const [our, their] = [sideOf(ours), sideOf(theirs)];
+  const keyOf = ({ from, to, lines }: Hunk): string => `${from} ${to} ${lines.join('')}`;
+  const made = new Set(same === 'clashes' ? [] : their.hunks.map(keyOf));
+  return mergeSides(baseText, { ...our, hunks: our.hunks.filter((hunk) => !made.has(keyOf(hunk))) }, their, '');
 }
 
 /** The same where the changes are known. The file's `path` tells its format. */

@@ -61,3 +61,14 @@ test('a write that was under way at that time is named, and stays', async () => 
   expect(result).toMatchObject({ code: 1, stdout: expect.stringMatching(/missing +f: it was being written/) });
   expect(tree.read('f')).toBe('early\nlate\n');
 });
+
+test('what is left after an undo since a time can be undone too', async () => {
+  const tree = await mountedTree({ f: '1\n2\n3\n4\n5\n' }, { git: true });
+  const api = await tree.agent('api');
+  succeeded(await api.sh('sed -i s/1/early/ f; sleep .05'));
+  const since = String(Date.now() / 1000);
+  succeeded(await api.sh('sleep .05; sed -i s/5/late/ f'));
+  succeeded(await tree.cli('undo', 'api', '--since', since));
+  succeeded(await tree.cli('undo', 'api'));
+  expect(tree.read('f')).toBe('1\n2\n3\n4\n5\n');
+});
