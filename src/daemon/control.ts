@@ -55,6 +55,8 @@ export function controlService(fence: Fence, shutDown: () => void): ControlServi
       if (live.length > 0 && !force) {
         throw new UserError(`these sessions still live: ${someOf(live, 20)}. End them, or pass --force`);
       }
+      if (fence.stills.areServed && !force)
+        throw new UserError('an isolated command is running. End it, or pass --force');
       fence.clock.after(REPLY_SECONDS, shutDown);
       return { pid: process.pid };
     },

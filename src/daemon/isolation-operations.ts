@@ -1,4 +1,5 @@
 import { usageError } from '../common/errors.js';
+import { parentPath } from '../common/paths.js';
 import { patiently } from '../common/wait.js';
 import { CONTROL_FOLDER } from '../control/protocol.js';
 import { gitPartyOf, isWithGuests } from '../git/belonging.js';
@@ -36,18 +37,17 @@ export function isolationOperations(fence: Fence): Handlers<'isolate' | 'committ
       party: { isOwn, hides: ({ session }) => !isOwn(session) },
       hasStrays: names.some(isGuestName) || sessions.some((session) => session && isWithGuests(context, session)),
       cwd,
+      unfinished: new Set(beingWritten().filter((path) => repositories.ignoresFile(path))),
+      repositories: repositories.all().map(({ repository }) => repository),
       indexIn,
       repositoryAt: (folder) => repositories.at(folder)?.repository,
       couldCommit: (path) => repositories.couldCommit(path),
+      isTracked: (path) => repositories.at(parentPath(path))?.listing.isTracked(path) === true,
     };
   }
 
-  /** Half of an object file would pass for a whole one. */
-  function hideUnfinishedOutput(still: StillTree): void {
-    for (const { writer, file } of fence.handles.all()) {
-      const { path } = file;
-      if (writer && path && gate.placeOf(path).unguarded === 'output') still.hide(path);
-    }
+  function beingWritten(): string[] {
+    return [...fence.handles.all()].flatMap(({ writer, file }) => (writer && file.path) || []);
   }
 
   return {
@@ -63,7 +63,8 @@ export function isolationOperations(fence: Fence): Handlers<'isolate' | 'committ
       });
       const name = `still-${++count}`;
       fence.foundations.processes.watchExit(process.pid, fence.stills.add(name, still));
-      hideUnfinishedOutput(still);
+      // Half of an object file would pass for a whole one.
+      for (const path of wanted.unfinished) if (gate.placeOf(path).unguarded === 'output') still.hide(path);
       const leftOut = await new OwnTree(context, still, wanted).arrange();
       for (const path of masked) still.hide(path);
       return {

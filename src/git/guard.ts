@@ -59,6 +59,10 @@ export class GitGuard implements RepositoryGuard {
     return this.at('');
   }
 
+  all(): SharedRepository[] {
+    return this.repositories.all();
+  }
+
   /** The innermost one whose working tree has this folder. */
   at(folder: string): SharedRepository | undefined {
     return this.repositories.at(folder);

@@ -7,6 +7,7 @@ import { messageOf, UserError } from '../common/errors.js';
 import { isWithin, pathBelow } from '../common/paths.js';
 import { someOf } from '../common/text.js';
 import { Namespace, OVERLAY_SOURCE } from './namespace.js';
+import { outsideFoldersOf } from './outside-folders.js';
 import { findChanges, hasMovedRefs } from './thrown-away.js';
 
 const CHANGES_SHOWN = 20;
@@ -30,7 +31,7 @@ export async function isolate(
   if (mounts.some(({ source }) => source === OVERLAY_SOURCE)) return runCommand(tree, argv, tell);
   if (isWithin(tmpdir(), root)) throw new UserError(`TMPDIR is in the tree. Set it to a folder outside ${root}`);
 
-  const namespace = new Namespace(root, tree.cwd);
+  const namespace = new Namespace(root, tree.cwd, outsideFoldersOf(tree));
   try {
     // What a sandbox has covered must not come to light.
     const masked = mounts.flatMap(({ point }) => (point === root ? [] : [pathBelow(root, point)]));

@@ -17,6 +17,7 @@ const CAP_SYS_ADMIN = 21n;
  */
 const KEEPER = `
 scratch=$1 root=$2 cwd=$3
+shift 3
 finish() {
   cd /
   again=1
@@ -30,14 +31,19 @@ finish() {
   rm -rf "$scratch"
 }
 overlay() {
-  cd "$scratch" && mkdir upper work && ln -s "$root/$lower" lower && exec 3<"$root/$lower" &&
-    mount -n -t overlay -o userxattr,volatile,lowerdir=lower,upperdir=upper,workdir=work ${OVERLAY_SOURCE} "$root"
+  mkdir "$scratch/$1" && cd "$scratch/$1" && mkdir upper work && ln -s "$2" lower &&
+    mount -n -t overlay -o userxattr,volatile,lowerdir=lower,upperdir=upper,workdir=work ${OVERLAY_SOURCE} "$3"
 }
 in_memory=
 read -r lower && mkdir -m 700 "$scratch" || exit
 trap finish EXIT
 trap exit HUP INT PIPE TERM
-overlay 2>/dev/null || { mount -n -t tmpfs ${OVERLAY_SOURCE} "$scratch" && in_memory=1 && overlay; } || exit
+exec 3<"$root/$lower"
+overlay 0 "$root/$lower" "$root" 2>/dev/null ||
+  { mount -n -t tmpfs ${OVERLAY_SOURCE} "$scratch" && in_memory=1 && overlay 0 "$root/$lower" "$root"; } || exit
+while [ $# != 0 ]; do
+  mkdir -p "$1" && overlay $# "$1" "$1" && shift || exit
+done
 cd "$cwd" && echo && read -r _
 `;
 
@@ -57,9 +63,11 @@ export class Namespace {
   constructor(
     private readonly root: string,
     cwd: string,
+    /** More folders whose writes are thrown away. These do not hold still. */
+    outside: readonly string[],
   ) {
     const users = this.hasOwnUsers ? ['--map-current-user', '--keep-caps'] : [];
-    const script = ['sh', '-c', KEEPER, 'sh', this.scratch, root, cwd];
+    const script = ['sh', '-c', KEEPER, 'sh', this.scratch, root, cwd, ...outside];
     // In a session of its own, where Ctrl-C does not reach it.
     this.keeper = spawn('unshare', [...users, '--mount', '--propagation=slave', ...script], {
       cwd: '/',
@@ -92,7 +100,7 @@ export class Namespace {
     const keeper = `/proc/${this.keeper.pid}`;
     return {
       lower: `${keeper}/fd/3`,
-      upper: `${keeper}/root${this.scratch}/upper`,
+      upper: `${keeper}/root${this.scratch}/0/upper`,
       merged: `${keeper}/root${this.root}`,
     };
   }
@@ -116,10 +124,11 @@ function cureFor(failure: string): string {
     ['kernel.unprivileged_userns_clone', '0', 1],
     ['user.max_user_namespaces', '0', 10_000],
   ];
+  const isSandboxed = /^(?:NoNewPrivs|Seccomp):\s*[12]/m.test(readFileSync('/proc/self/status', 'latin1'));
+  // A sandbox may have a limit of its own.
+  if (isSandboxed)
+    return 'This shell is in a sandbox or container that forbids namespaces or mounts. Ask to run this command outside it';
   const [name, , allows] = limits.find(([each, forbids]) => setting(each) === forbids) ?? [];
   if (name) return `This system forbids user namespaces. The user can allow them: sudo sysctl ${name}=${allows}`;
-  const isSandboxed = /^(?:NoNewPrivs|Seccomp):\s*[12]/m.test(readFileSync('/proc/self/status', 'latin1'));
-  return isSandboxed
-    ? 'This shell is in a sandbox or container that forbids namespaces or mounts. Ask to run this command outside it'
-    : 'It needs user namespaces, overlayfs, Linux 5.11 and util-linux 2.35';
+  return 'It needs user namespaces, overlayfs, Linux 5.11 and util-linux 2.35';
 }

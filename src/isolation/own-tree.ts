@@ -1,4 +1,3 @@
-import { extname } from 'node:path';
 import { Exit, UserError } from '../common/errors.js';
 import { childPath, isWithin, parentPath } from '../common/paths.js';
 import { shellWord } from '../common/text.js';
@@ -10,6 +9,7 @@ import { isFolder, S_IFREG } from '../linux/stat.js';
 import type { StillTree } from '../overlay/still-tree.js';
 import { bytesIn } from '../overlay/view.js';
 import { isInGitFolder } from '../policy/names.js';
+import { outdateCaches } from './build-caches.js';
 
 export interface Wanted {
   readonly party: Party;
@@ -17,10 +17,16 @@ export interface Wanted {
   readonly hasStrays: boolean;
   /** The command's working directory, which stays whoever has made it. */
   readonly cwd: string;
+  /** The ignored files that are open for writing. */
+  readonly unfinished: ReadonlySet<string>;
+  /** The repositories that have been met. */
+  readonly repositories: readonly Repository[];
   /** The party's index in a repository. */
   indexIn(repository: Repository): string;
   repositoryAt(folder: string): Repository | undefined;
   couldCommit(path: string): boolean;
+  /** For a folder, whether a tracked file is below it. */
+  isTracked(path: string): boolean;
 }
 
 const STATUS = 'status --porcelain -z -uall --no-renames --ignore-submodules=all'.split(' ');
@@ -47,6 +53,8 @@ export class OwnTree {
       this.showOwnIndex(repository);
     }
     this.sortWork();
+    for (const repository of wanted.repositories)
+      if (this.isMovedByOthers(repository) && !this.foreign.has(repository)) this.foreign.set(repository, new Set());
     const made = await Promise.all(
       [...this.foreign].map(([repository, paths]) =>
         this.entriesOf(repository, paths, around.has(repository) && !wanted.hasStrays),
@@ -60,7 +68,8 @@ export class OwnTree {
     const shown = entries.flatMap(([, { node }]) => node ?? []);
     for (const { path, mode, bytes } of shown) if (this.hasRoomFor(path)) still.put(path, mode, bytes);
     const paths = [...hidden, ...shown.map(({ path }) => path)];
-    this.outdateCaches(paths, hidden);
+    const { unfinished, couldCommit } = wanted;
+    outdateCaches(still, { paths, hidden, losses: this.dropFoldersOf(hidden), unfinished, couldCommit });
     return paths.sort();
   }
 
@@ -94,7 +103,10 @@ export class OwnTree {
     paths: Set<string>,
     seeksStrays: boolean,
   ): Promise<Map<string, Entry>> {
-    const head = await repository.head();
+    const tip = await repository.head();
+    const head = (await this.pinnedCommitOf(repository)) ?? tip;
+    for (const { path } of head === tip ? [] : await repository.diffCommits(head, tip))
+      paths.add(repository.treePath(path));
     const make = async (some: readonly string[]): Promise<Map<string, Entry>> => {
       const names = some.map((path) => repository.repositoryPath(path));
       const files = await repository.filesOf(head, names);
@@ -104,6 +116,24 @@ export class OwnTree {
     };
     const [known, changed] = await Promise.all([make([...paths]), seeksStrays ? this.changedIn(repository) : []]);
     return new Map([...known, ...(await make(changed.filter((path) => !paths.has(path))))]);
+  }
+
+  private isMovedByOthers(repository: Repository): boolean {
+    const [head = '', { party, cwd }] = [repository.headInFiles(), this.wanted];
+    if (repository.holds(cwd) || repository.layout.workTree === undefined) return false;
+    return this.context.files.knowledge
+      .sessions()
+      .some(({ name, commits }) => commits.includes(head) && !party.isOwn(name));
+  }
+
+  /** Of a submodule in which another has committed: the commit that the repository above has for it. */
+  private async pinnedCommitOf(repository: Repository): Promise<string | undefined> {
+    const { workTree = '' } = repository.layout;
+    const above = this.isMovedByOthers(repository) && this.wanted.repositoryAt(parentPath(workTree));
+    if (!above) return undefined;
+    const name = above.repositoryPath(workTree);
+    const stored = (await above.filesOf(await above.head(), [name])).get(name);
+    return stored?.mode === SUBMODULE ? stored.id : undefined;
   }
 
   /** But for the party's own. A repository that this one does not track stands as its root. */
@@ -125,35 +155,36 @@ export class OwnTree {
     return above ? isFolder(above.mode) : this.hasRoomFor(parentPath(path));
   }
 
-  /** Returns the nearest folder that stays. */
-  private dropEmptyFolders(path: string): string {
+  /** Leaves out the folders that others have made for these files. Returns the files by the nearest folder that stays. */
+  private dropFoldersOf(hidden: readonly string[]): Map<string, string[]> {
     const { still, wanted } = this;
-    if (isFolder(still.stat(path)?.mode ?? 0)) {
-      if (isWithin(wanted.cwd, path) || still.list(path).length > 0) return path;
-      still.hide(path);
+    const nearest = new Map<string, string>();
+    const stayingAbove = (path: string): string => {
+      const folder = parentPath(path);
+      if (nearest.has(folder)) return nearest.get(folder) as string;
+      const isThere = isFolder(still.stat(folder)?.mode ?? 0);
+      const stays = isThere && (isWithin(wanted.cwd, folder) || !this.isOthers(folder));
+      if (isThere && !stays) still.hide(folder);
+      const found = stays ? folder : stayingAbove(folder);
+      nearest.set(folder, found);
+      return found;
+    };
+    const losses = new Map<string, string[]>();
+    for (const path of hidden) {
+      const folder = stayingAbove(path);
+      if (!losses.get(folder)?.push(path)) losses.set(folder, [path]);
     }
-    return this.dropEmptyFolders(parentPath(path));
+    return losses;
   }
 
-  /** A file that was put in has a new time. That is not enough to keep what was built from others' work out of use. */
-  private outdateCaches(paths: readonly string[], hidden: readonly string[]): void {
-    const { still, wanted } = this;
-    // Python trusts what it has compiled if the size and the second agree.
-    for (const folder of new Set(paths.filter((path) => path.endsWith('.py')).map(parentPath)))
-      if (still.stat(childPath(folder, '__pycache__'))) still.hide(childPath(folder, '__pycache__'));
-
-    // What was linked from `*.c` is newer than all the files that are left, unless those get a new time too.
-    const kinds = new Map<string, Set<string>>();
-    for (const path of hidden)
-      kinds.set(parentPath(path), (kinds.get(parentPath(path)) ?? new Set<string>()).add(extname(path)));
-    for (const [start, extensions] of [...kinds].sort(([a], [b]) => b.length - a.length)) {
-      const folder = this.dropEmptyFolders(start);
-      still.renew(folder);
-      for (const name of still.list(folder)) {
-        const path = childPath(folder, name);
-        if (extname(name) && extensions.has(extname(name)) && wanted.couldCommit(path)) still.renew(path);
-      }
-    }
+  /** Whether all that is there is free, or ignored and written by others. */
+  private isOthers(path: string): boolean {
+    const { context, still, wanted } = this;
+    const folder = isFolder(still.stat(path)?.mode ?? 0);
+    if (context.overlay.gate.looksFree(path, folder) && !wanted.isTracked(path)) return true;
+    if (folder) return still.list(path).every((name) => this.isOthers(childPath(path, name)));
+    const { lastAuthor } = context.files.find(path);
+    return !wanted.couldCommit(path) && lastAuthor !== undefined && !wanted.party.isOwn(lastAuthor);
   }
 }
 

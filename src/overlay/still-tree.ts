@@ -10,6 +10,7 @@ import { Spool } from './spool.js';
 import { type Bytes, bytesIn, NO_BYTES } from './view.js';
 
 const SLICE_MS = 2;
+const LONG_AGO: Time = { seconds: 1, nanoseconds: 0 };
 /** Far from the numbers that a disk gives. */
 const MADE_INODES = 2 ** 30;
 
@@ -21,6 +22,8 @@ type Kept = { readonly stat: Stat; readonly bytes: Bytes } | null;
  * what has been changed since, which is copied beforehand. Below a kept path there is only what has been kept too.
  */
 export class StillTree {
+  /** Says which of the files that were not put in are to be left out, or to look older than any source. */
+  doubts: (path: string, stat: Stat) => 'gone' | 'old' | undefined = () => undefined;
   private readonly kept = new Map<string, Kept>();
   private readonly keptNames = new Map<string, Set<string>>();
   private readonly renewed = new Set<string>();
@@ -30,7 +33,7 @@ export class StillTree {
   constructor(
     private readonly tree: Pick<BackingTree, 'stat' | 'list' | 'open' | 'read'>,
     stateFolder: string,
-    private readonly time: Time,
+    readonly time: Time,
     /** A file could not be copied. Reading it fails. */
     private readonly onLoss: (path: string, error: SystemError) => void,
   ) {
@@ -39,7 +42,9 @@ export class StillTree {
 
   stat(path: string): Stat | undefined {
     const stat = this.isKept(path) ? this.kept.get(path)?.stat : this.tree.stat(path);
-    return stat && this.renewed.has(path) ? { ...stat, mtime: this.time, ctime: this.time } : stat;
+    if (stat && this.renewed.has(path)) return { ...stat, mtime: this.time, ctime: this.time };
+    const doubt = stat && this.doubts(path, stat);
+    return stat && doubt === 'old' ? { ...stat, mtime: LONG_AGO } : doubt ? undefined : stat;
   }
 
   list(folder: string): string[] {

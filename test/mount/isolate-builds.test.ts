@@ -58,6 +58,22 @@ const PROJECTS = {
   },
 };
 
+test.each([
+  ['a source in a new folder', `mkdir lib/new; echo '${PROJECTS.make.intruder[1]}' > lib/new/new.c`],
+  ['a new header', `echo '#define value() 0' > src/new.h; sed -i '1a#include "new.h"' src/main.c`],
+  ['other flags', `echo 'CFLAGS += "-Dmain(x)=main(x) { return 1; } int old(x)"' >> Makefile; rm src/*.o`],
+])('make builds again what another has built with %s', async (_, change) => {
+  const { files } = PROJECTS.make;
+  const Makefile = `CFLAGS = -MMD\n${files.Makefile.replace('lib/*.c', 'lib/*.c lib/*/*.c')}-include */*.d\n`;
+  const tree = await scratchTree({ ...files, Makefile, '.gitignore': '*.[od]\napp\n' }, { git: true });
+  const [a, b] = [await tree.agent('a'), await tree.agent('b')];
+  await output(a, 'make');
+  expect((await b.sh(`${change}; make app && sleep 2 && ! ./app`)).code).toBe(0);
+  await output(a, 'writefence isolate -- make');
+  // Having run the program does not keep it from linking that anew.
+  await output(a, 'touch src/main.c; make app');
+});
+
 test.each(Object.keys(PROJECTS))(
   "%s runs none of another's code, and the tree's next run none of ours",
   async (name) => {

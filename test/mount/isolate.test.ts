@@ -28,6 +28,7 @@ describe('an isolated command sees', () => {
   test.each([
     ['edits', 'echo b >> web/w; sed -i s/^9$/b/ both; chmod +x web/deep/d'],
     ['new files', 'mkdir -p new/er; echo n > new/er/n; echo n > "web/é n"; ln -s w web/l; echo n > api/new/b'],
+    ['folders with ignored files', 'mkdir -p new/empty new/out; echo n > new/n; echo o > new/out/o; echo e > new/.env'],
     ['deletions', 'rm -r web'],
     ['renames', 'mv web site; mv both api/both'],
     ['swaps of files and folders', 'rm -r web/deep web/w; echo f > web/deep; mkdir web/w; echo f > web/w/f'],
@@ -56,6 +57,14 @@ describe('an isolated command sees', () => {
       stderr: "writefence: without others' changes to web/n, web/w\n",
     });
     expect(await output(tree, reading)).toBe(`${TEN}old\ndeep\nn\nw\n`);
+  });
+
+  test('a submodule as HEAD has it, if another has committed there', async () => {
+    const { tree, a, b } = await team();
+    await output(tree, 'git clone -q . ../lib; git submodule -q add ../lib lib; git commit -qm lib');
+    await output(b, 'cd lib; echo b > both; echo n > n; git add .; git commit -qm b');
+    expect(await output(a, isolated('cat lib/both; ls lib'))).toBe(`${TEN}api\nboth\nweb\n`);
+    expect(await output(b, isolated('cat lib/both'))).toBe('b\n');
   });
 
   test('a tree that holds still, as does a second one', async () => {
@@ -113,6 +122,17 @@ test('its writes are thrown away, and those that git would show are named', asyn
   });
   expect((await tree.ledger()).filter(({ op }) => op !== 'read')).toEqual(before[1].filter(({ op }) => op !== 'read'));
   expect([await output(tree, LISTING), await output(tree, 'git log --format=%s')]).toEqual([before[0], 'start\n']);
+});
+
+test("so are those to a linked worktree's repository, and to cargo's folder", async () => {
+  const tree = await scratchTree(FILES, { git: true });
+  await output(tree, 'git worktree add -q ../linked');
+  tree.root = join(tree.base, 'linked');
+  await tree.mount();
+  const script = isolated('echo x > both; git commit -qam x; git tag t; touch $CARGO_TARGET_DIR/x');
+  expect(await output(tree, `CARGO_TARGET_DIR=~/target ${script}; git log --all --format=%s; ls ~/target`)).toBe(
+    'start\n',
+  );
 });
 
 test('input, terminal, environment, signals and exit status pass through', async () => {
