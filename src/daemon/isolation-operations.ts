@@ -4,6 +4,8 @@ import { patiently } from '../common/wait.js';
 import { CONTROL_FOLDER } from '../control/protocol.js';
 import { gitPartyOf, isWithGuests } from '../git/belonging.js';
 import type { Repository } from '../git/repository.js';
+import type { SharedRepository } from '../git/shared-repository.js';
+import type { StagingArea } from '../git/staging-area.js';
 import { OwnTree, type Wanted } from '../isolation/own-tree.js';
 import { StillTree } from '../overlay/still-tree.js';
 import { isGuestName } from '../policy/traits.js';
@@ -17,6 +19,7 @@ const MAX_LISTED = 5;
 export function isolationOperations(fence: Fence): Handlers<'isolate' | 'committable'> {
   const { repositories, knowledge, gate, tree, clock, recorder } = fence;
   const { context } = repositories;
+  const refreshed = new WeakSet<StagingArea>();
   let count = 0;
 
   function sessionNamed(name: string): Session | undefined {
@@ -46,14 +49,27 @@ export function isolationOperations(fence: Fence): Handlers<'isolate' | 'committ
     };
   }
 
+  /** The search for changes writes no index. With times that are out of date, it would read every file every time. */
+  async function prepareIndex(shared: SharedRepository | undefined, name: string): Promise<void> {
+    await shared?.listing.refresh();
+    if (!shared?.isGuarded) return;
+    const session = sessionNamed(name);
+    const area = shared.areaFor(session);
+    area.lacksTimes ||= !refreshed.has(area);
+    refreshed.add(area);
+    await shared.prepareToRead(session, true);
+  }
+
   function beingWritten(): string[] {
     return [...fence.handles.all()].flatMap(({ writer, file }) => (writer && file.path) || []);
   }
 
   return {
     async isolate({ session: caller, process }, { session = caller.name, along, cwd, masked }) {
+      await Promise.all(
+        [...new Set(['', cwd].map((folder) => repositories.at(folder)))].map((shared) => prepareIndex(shared, session)),
+      );
       await Promise.all([...fence.saves.context.saves.values()].map(({ judging }) => judging));
-      await repositories.at(cwd)?.listing.refresh();
       const wanted = wantedFor([session, ...along], cwd);
       const now = Math.ceil((clock.now() + clock.skew()) * 1000);
       const time = { seconds: Math.floor(now / 1000), nanoseconds: (now % 1000) * 1e6 };

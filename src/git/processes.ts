@@ -15,6 +15,7 @@ import {
   type LaneName,
   parseGitCommandLine,
   restoresFromCommit,
+  trustsTimes,
   usesStash,
   worksAroundOthers,
 } from './command-line.js';
@@ -176,7 +177,7 @@ export class GitProcesses {
       if (refused || process.errno) return refused;
       const refusal = fenced && worksAroundOthers(command) && lane ? denyDuringOperation(session, shared) : undefined;
       if (refusal) return { path: shared.repository.layout.workTree ?? '', refusal };
-      await (process.turn || shared.isClosing ? shared.settled() : shared.prepareToRead(session, command));
+      await (process.turn || shared.isClosing ? shared.settled() : shared.prepareToRead(session, trustsTimes(command)));
       process.area = process.turn?.area ?? shared.areaFor(session);
       if (queues && lane === 'objects') await this.repositories.keepStagedObjects(shared, process.area);
     }

@@ -3,7 +3,7 @@ import type { Waiter } from '../control/protocol.js';
 import type { LedgerRecord } from '../ledger/record.js';
 import { AREAS_FOLDER } from '../policy/names.js';
 import type { Session } from '../sessions/session.js';
-import { type GitCommandLine, type LaneName, readsTree, trustsTimes } from './command-line.js';
+import { type GitCommandLine, type LaneName, readsTree } from './command-line.js';
 import type { GitContext } from './context.js';
 import { FileListing } from './file-listing.js';
 import { Lane, type Place } from './lane.js';
@@ -147,11 +147,11 @@ export class SharedRepository {
   }
 
   /** Readies the session's index for a command that only reads. It waits for no other command. */
-  async prepareToRead(session: Session, command: GitCommandLine): Promise<void> {
+  async prepareToRead(session: Session | undefined, needsTimes: boolean): Promise<void> {
     await this.regroup();
     const area = this.areaFor(session);
     await this.bringInStep(area, false);
-    if (area.lacksTimes && trustsTimes(command) && !this.isInUse(area)) await area.refresh();
+    if (area.lacksTimes && needsTimes && !this.isInUse(area)) await area.refresh();
   }
 
   async bringInStep(area: StagingArea, holdsLock: boolean): Promise<void> {
