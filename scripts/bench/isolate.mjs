@@ -2,7 +2,7 @@ import { join } from 'node:path';
 import { OTHERS_WORK, serveBoth, writeOwnProject } from './commits.mjs';
 import { writeSampleTree } from './sample-tree.mjs';
 
-const ISOLATE = 'writefence isolate 2>/dev/null --';
+const ISOLATE = '2>/dev/null writefence isolate --';
 
 export async function measureIsolatedStart(workspace, { rounds, size }) {
   const template = workspace.folder('template');

@@ -2,7 +2,7 @@
 import { codeOf, Exit, messageOf, UserError } from '../common/errors.js';
 import { warn } from './output.js';
 
-/** Agents call `status` and `hook` all the time, and loading the parser takes longer than answering them. */
+/** Agents call `status`, `hook` and `isolate` all the time, and loading the parser takes longer than answering them. */
 async function dispatch(args: readonly string[]): Promise<void> {
   const folder = args[0] === '-C' ? args[1] : undefined;
   const [command, ...rest] = args.slice(folder === undefined ? 0 : 2);
@@ -10,6 +10,8 @@ async function dispatch(args: readonly string[]): Promise<void> {
   if (command === 'status' && rest.every((arg) => arg === '--json')) {
     return (await import('./print-status.js')).printStatus(folder, { json: rest.length > 0 });
   }
+  if (command === 'isolate' && rest[0] === '--' && rest[1] !== undefined)
+    return (await import('./run-isolated.js')).runIsolated(folder, {}, [rest[1], ...rest.slice(2)]);
   return (await import('./program.js')).runCli(args);
 }
 

@@ -1,7 +1,7 @@
 import { type ChildProcess, spawn } from 'node:child_process';
+import { readFileSync } from 'node:fs';
 import { constants } from 'node:os';
 import { codeOf } from '../common/errors.js';
-import { isInForeground, suspendWith } from './job-control.js';
 import type { Tree } from './tree.js';
 
 const CANNOT_EXECUTE = 126;
@@ -13,12 +13,17 @@ export type Ending = { code: number } | { signal: NodeJS.Signals };
 export type Tell = (message: string) => void;
 
 /** Runs a command with this process's terminal, and passes signals on to it. */
-export function runCommand(
+export async function runCommand(
   tree: Tree,
   [program, ...args]: readonly [string, ...string[]],
   tell: Tell,
   launched?: (pid: number) => void,
 ): Promise<Ending> {
+  // It loads koffi, which takes as long as the rest.
+  const jobs = hasTerminal() ? await import('./job-control.js') : undefined;
+  // The terminal signals its whole foreground group, so forwarding Ctrl-C would deliver it twice.
+  const terminalSends = (signal: string): boolean | undefined =>
+    /^SIG(?:INT|QUIT)$/.test(signal) && jobs?.isInForeground();
   let child: ChildProcess | undefined;
   for (const signal of FORWARDED) process.on(signal, () => terminalSends(signal) || child?.kill(signal));
   return new Promise((resolve) => {
@@ -36,13 +41,14 @@ export function runCommand(
     const { pid } = child;
     if (pid === undefined) return;
     launched?.(pid);
-    suspendWith(child, pid, tree.root);
+    jobs?.suspendWith(child, pid, tree.root);
   });
 }
 
-/** The terminal signals its whole foreground group, so forwarding Ctrl-C would deliver it twice. */
-function terminalSends(signal: NodeJS.Signals): boolean {
-  return (signal === 'SIGINT' || signal === 'SIGQUIT') && isInForeground();
+function hasTerminal(): boolean {
+  const stat = readFileSync('/proc/self/stat', 'latin1');
+  const [, , , , terminal] = stat.slice(stat.lastIndexOf(')') + 2).split(' ');
+  return terminal !== '0';
 }
 
 /** Has this process end the way that the command did. */

@@ -1,5 +1,4 @@
 import { type ChildProcessWithoutNullStreams, spawn } from 'node:child_process';
-import { randomBytes } from 'node:crypto';
 import { once } from 'node:events';
 import { existsSync, readFileSync } from 'node:fs';
 import { tmpdir } from 'node:os';
@@ -31,13 +30,14 @@ finish() {
   rm -rf "$scratch"
 }
 overlay() {
-  mkdir "$scratch/$1" && cd "$scratch/$1" && mkdir upper work && ln -s "$2" lower &&
+  mkdir -p "$scratch/$1/upper" "$scratch/$1/work" && cd "$scratch/$1" && ln -s "$2" lower &&
     mount -n -t overlay -o userxattr,volatile,lowerdir=lower,upperdir=upper,workdir=work ${OVERLAY_SOURCE} "$3"
 }
 in_memory=
-read -r lower && mkdir -m 700 "$scratch" || exit
+mkdir -m 700 "$scratch" || exit
 trap finish EXIT
 trap exit HUP INT PIPE TERM
+read -r lower || exit
 exec 3<"$root/$lower"
 overlay 0 "$root/$lower" "$root" 2>/dev/null ||
   { mount -n -t tmpfs ${OVERLAY_SOURCE} "$scratch" && in_memory=1 && overlay 0 "$root/$lower" "$root"; } || exit
@@ -54,7 +54,7 @@ function mayMount(): boolean {
 
 /** A mount namespace in which the tree's path leads to a scratch layer over a still tree. */
 export class Namespace {
-  private readonly scratch = join(tmpdir(), `writefence-isolate-${randomBytes(6).toString('hex')}`);
+  private readonly scratch = join(tmpdir(), `writefence-isolate-${Math.random().toString(36).slice(2)}`);
   private readonly hasOwnUsers = !mayMount();
   private readonly keeper: ChildProcessWithoutNullStreams;
   /** Settles with what the keeper has complained of. */

@@ -1,8 +1,7 @@
 import type { Command } from 'commander';
-import { Exit, messageOf, UserError } from '../../common/errors.js';
+import { Exit } from '../../common/errors.js';
 import type { IsolateOptions } from '../../isolation/isolate.js';
-import { defineCommand, treeOf } from '../define.js';
-import { warn } from '../output.js';
+import { defineCommand, folderOf } from '../define.js';
 
 export function register(program: Command): void {
   defineCommand(
@@ -24,11 +23,5 @@ function addName(name: string, earlier: string[] = []): string[] {
 }
 
 async function isolateCommand(argv: [string, ...string[]], options: IsolateOptions, command: Command): Promise<void> {
-  try {
-    const { isolate } = await import('../../isolation/isolate.js');
-    const { endLike } = await import('../../client/command.js');
-    endLike(await isolate(await treeOf(command), options, argv, warn));
-  } catch (error) {
-    throw new UserError(messageOf(error), Exit.runFailed);
-  }
+  await (await import('../run-isolated.js')).runIsolated(folderOf(command), options, argv);
 }
