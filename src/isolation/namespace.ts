@@ -34,6 +34,7 @@ overlay() {
     mount -n -t overlay -o userxattr,volatile,lowerdir=lower,upperdir=upper,workdir=work ${OVERLAY_SOURCE} "$3"
 }
 in_memory=
+[ /proc/self -ef /proc/$$ ] || { echo "this shell's sandbox shows another's /proc" >&2; exit; }
 mkdir -m 700 "$scratch" || exit
 trap finish EXIT
 trap exit HUP INT PIPE TERM
