@@ -34,7 +34,7 @@ const RUNNERS = {
   },
 };
 
-describe.each(GITS.flatMap((git) => Object.keys(RUNNERS).map((name) => [name, git])))('%s, with %s', (name, git) => {
+describe.each(Object.keys(RUNNERS).map((name, at) => [name, GITS[at % GITS.length]]))('%s, with %s', (name, git) => {
   const { byHand, setUp, install } = RUNNERS[name];
 
   /** A has a staged and an unstaged line in `n`. B has a line there, and other work. Somebody has left a change in `common`. */

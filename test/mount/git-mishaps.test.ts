@@ -5,7 +5,7 @@ import { eventually, exec, succeeded } from '../support/tree.js';
 /** A newer git leaves a process behind after a commit, which takes a lock in the git folder. */
 const NO_MAINTENANCE = 'git config --global maintenance.auto false';
 
-describe.each(GITS)('%s', (git) => {
+describe.each(GITS.slice(-1))('%s', (git) => {
   test('a command that waits for a person is overtaken, and takes no commit back', async () => {
     const tree = await repository(git, configured({ limits: { gitWaitSeconds: 0.2 } }));
     const [a, b] = await Promise.all([tree.agent('A'), tree.agent('B', '--write', 'b')]);

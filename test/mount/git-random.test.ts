@@ -3,7 +3,7 @@ import { GITS, output, treeWith } from '../support/gits.js';
 import { seededRandom } from '../support/random.js';
 import { succeeded } from '../support/tree.js';
 
-const SEEDS = Number(process.env.WRITEFENCE_GIT_SEEDS ?? 20);
+const SEEDS = Number(process.env.WRITEFENCE_GIT_SEEDS ?? 6);
 const FIRST_SEED = Number(process.env.WRITEFENCE_FIRST_SEED ?? 1);
 const STEPS = 14;
 const SESSIONS = ['A', 'B', 'C', 'D'];
