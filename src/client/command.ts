@@ -1,7 +1,7 @@
 import { type ChildProcess, spawn } from 'node:child_process';
-import { readFileSync } from 'node:fs';
 import { constants } from 'node:os';
 import { codeOf } from '../common/errors.js';
+import { readProcessStat } from '../linux/process-stat.js';
 import type { Tree } from './tree.js';
 
 const CANNOT_EXECUTE = 126;
@@ -20,7 +20,7 @@ export async function runCommand(
   launched?: (pid: number) => void,
 ): Promise<Ending> {
   // It loads koffi, which takes as long as the rest.
-  const jobs = hasTerminal() ? await import('./job-control.js') : undefined;
+  const jobs = readProcessStat('self')?.hasTerminal ? await import('./job-control.js') : undefined;
   // The terminal signals its whole foreground group, so forwarding Ctrl-C would deliver it twice.
   const terminalSends = (signal: string): boolean | undefined =>
     /^SIG(?:INT|QUIT)$/.test(signal) && jobs?.isInForeground();
@@ -43,12 +43,6 @@ export async function runCommand(
     launched?.(pid);
     jobs?.suspendWith(child, pid, tree.root);
   });
-}
-
-function hasTerminal(): boolean {
-  const stat = readFileSync('/proc/self/stat', 'latin1');
-  const [, , , , terminal] = stat.slice(stat.lastIndexOf(')') + 2).split(' ');
-  return terminal !== '0';
 }
 
 /** Has this process end the way that the command did. */

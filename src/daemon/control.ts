@@ -40,10 +40,8 @@ export function controlService(fence: Fence, shutDown: () => void): ControlServi
 
     async gc({ session }, { purge }) {
       if (purge && !session.traits.isUser) throw onlyTheUserMay('purge', session.name);
-      if (!purge) return fence.keeper.collect(purge);
-      await fence.quietWork.keepAll();
-      // The daemon's own work after a git command may have used a content just then.
-      return fence.keeper.collect(purge).catch(() => fence.keeper.collect(purge));
+      if (purge) await fence.quietWork.keepAll();
+      return fence.keeper.collect(purge);
     },
 
     unmount({ session, process: caller, uid }, { force }) {

@@ -20,7 +20,7 @@ import { StillFiles } from '../overlay/still-files.js';
 import { Underneath } from '../overlay/underneath.js';
 import { CONTROL_FOLDER_ID } from '../overlay/virtual-files.js';
 import { MAX_CONFIG_BYTES, type Settings } from '../policy/settings.js';
-import { COMPILED } from '../policy/tool-files.js';
+import { isCompiled } from '../policy/tool-files.js';
 import { denyWrite, isDeclaredOutput, type World } from '../policy/write-rights.js';
 import { Files } from '../saves/files.js';
 import { PathTable } from '../saves/path-table.js';
@@ -201,8 +201,7 @@ export class Fence implements Overlay {
       reapSubAgents: () => callers.hosts.reap(),
       holdsWork: (path) => work.has(path),
       modeOf: (path) => tree.stat(path)?.mode,
-      canBeMadeAgain: (path) =>
-        files.find(path).isSessionsOwn || COMPILED.test(tree.read(path, 8)?.toString('latin1') ?? ''),
+      canBeMadeAgain: (path) => files.find(path).isSessionsOwn || isCompiled((bytes) => tree.read(path, bytes)),
       hasChanged: (path) => this.pathChanged(path),
       hasAdmitted: (mutation) => this.stills.admitted(mutation),
       hasApplied: (actor, mutation) => tellIfEmptied(this, actor, mutation),

@@ -196,6 +196,20 @@ export class Repository {
     return differences;
   }
 
+  /**
+   * What `git status` finds, with paths in the tree's terms. A repository that this one does not track stands as its
+   * root. It looks through the mount, and writes no index.
+   */
+  async status(index: string, submodules: 'all' | 'dirty'): Promise<{ code: string; path: string }[]> {
+    const args = ['status', '--porcelain', '-z', '-uall', '--no-renames', `--ignore-submodules=${submodules}`];
+    const scope = this.layout.prefix ? ['--', '.'] : [];
+    const listing = await this.git(['--no-optional-locks', ...args, ...scope], { index, throughMount: true });
+    return splitNul(listing).map((line) => ({
+      code: line.slice(0, 2),
+      path: this.treePath(line.slice(3).replace(/\/$/, '')),
+    }));
+  }
+
   /** What the commit has at these paths, which are in the repository's terms. */
   async filesOf(commit: string, paths: readonly string[]): Promise<ReadonlyMap<string, Stored | undefined>> {
     const { listed, lastDiff } = this;

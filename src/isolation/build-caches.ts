@@ -4,7 +4,7 @@ import { SystemError } from '../linux/libc.js';
 import { isFile, type Stat } from '../linux/stat.js';
 import type { StillTree } from '../overlay/still-tree.js';
 import { dependencyFolderOf, isInGitFolder } from '../policy/names.js';
-import { COMPILED } from '../policy/tool-files.js';
+import { isCompiled } from '../policy/tool-files.js';
 
 // A file that was put in has a new time. That is not enough to keep what was built from others' work out of use.
 
@@ -44,11 +44,11 @@ export function outdateCaches(still: StillTree, differences: Differences): void 
 }
 
 /** Empty if the file cannot be read. */
-function startOf(still: StillTree, path: string, bytes: number): string {
+function startOf(still: StillTree, path: string, bytes: number): Buffer {
   try {
-    return still.read(path, 0, Buffer.allocUnsafe(bytes)).toString('latin1');
+    return still.read(path, 0, Buffer.allocUnsafe(bytes));
   } catch (error) {
-    if (error instanceof SystemError) return '';
+    if (error instanceof SystemError) return Buffer.alloc(0);
     throw error;
   }
 }
@@ -58,8 +58,8 @@ function makesOutputs(still: StillTree, { paths, hidden, unfinished, couldCommit
   const goneSources = hidden.filter((path) => C_SOURCE.test(path)).map(baseName);
   const hasOtherRules = paths.some((path) => MAKEFILE.test(path));
   const needsWhatIsGone = (rules: string): boolean => {
-    const text = goneSources.length > 0 ? startOf(still, rules, MAX_RULES_BYTES) : '';
-    return goneSources.some((name) => text.includes(name));
+    const text = goneSources.length > 0 ? startOf(still, rules, MAX_RULES_BYTES) : undefined;
+    return goneSources.some((name) => text?.includes(name));
   };
   const isFresh = ({ ctime }: Stat): boolean => ctime.seconds >= still.time.seconds - LINKING_SECONDS;
 
@@ -70,6 +70,6 @@ function makesOutputs(still: StillTree, { paths, hidden, unfinished, couldCommit
       return undefined;
     if (path.endsWith('.d')) return needsWhatIsGone(path) ? 'gone' : undefined;
     if (path.endsWith('.o')) return hasOtherRules || needsWhatIsGone(path.replace(/o$/, 'd')) ? 'old' : undefined;
-    return COMPILED.test(startOf(still, path, 8)) ? 'old' : undefined;
+    return isCompiled((bytes) => startOf(still, path, bytes)) ? 'old' : undefined;
   };
 }

@@ -28,7 +28,10 @@ export async function isolate(
   const { root } = tree;
   const mounts = listOtherMounts().filter(({ point }) => isWithin(point, root));
   // A project's test script may isolate by itself.
-  if (mounts.some(({ source }) => source === OVERLAY_SOURCE)) return runCommand(tree, argv, tell);
+  if (mounts.some(({ source }) => source === OVERLAY_SOURCE)) {
+    if (session === undefined && along.length === 0) return runCommand(tree, argv, tell);
+    throw new UserError('this shell is isolated already, so it cannot show other sessions. Run that outside it');
+  }
   if (isWithin(tmpdir(), root)) throw new UserError(`TMPDIR is in the tree. Set it to a folder outside ${root}`);
 
   const namespace = new Namespace(root, tree.cwd, outsideFoldersOf(tree));

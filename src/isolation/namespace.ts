@@ -29,21 +29,23 @@ finish() {
   [ -z "$in_memory" ] || umount -l "$scratch"
   rm -rf "$scratch"
 }
+layer() {
+  mkdir -p "$scratch/$1/upper" "$scratch/$1/work" && cd "$scratch/$1"
+}
 overlay() {
-  mkdir -p "$scratch/$1/upper" "$scratch/$1/work" && cd "$scratch/$1" && ln -s "$2" lower &&
-    mount -n -t overlay -o userxattr,volatile,lowerdir=lower,upperdir=upper,workdir=work ${OVERLAY_SOURCE} "$3"
+  mount -n -t overlay -o userxattr,volatile,lowerdir=/proc/self/fd/3,upperdir=upper,workdir=work ${OVERLAY_SOURCE} "$1"
 }
 in_memory=
 [ /proc/self -ef /proc/$$ ] || { echo "this shell's sandbox shows another's /proc" >&2; exit; }
 mkdir -m 700 "$scratch" || exit
 trap finish EXIT
 trap exit HUP INT PIPE TERM
-read -r lower || exit
+layer 0 && read -r lower || exit
 exec 3<"$root/$lower"
-overlay 0 "$root/$lower" "$root" 2>/dev/null ||
-  { mount -n -t tmpfs ${OVERLAY_SOURCE} "$scratch" && in_memory=1 && overlay 0 "$root/$lower" "$root"; } || exit
+overlay "$root" 2>/dev/null ||
+  { mount -n -t tmpfs ${OVERLAY_SOURCE} "$scratch" && in_memory=1 && layer 0 && overlay "$root"; } || exit
 while [ $# != 0 ]; do
-  mkdir -p "$1" && overlay $# "$1" "$1" && shift || exit
+  mkdir -p "$1" && layer $# && overlay "$1" 3<"$1" && shift || exit
 done
 cd "$cwd" && echo && read -r _
 `;

@@ -3,7 +3,7 @@ import { childPath, isWithin, parentPath } from '../common/paths.js';
 import { shellWord } from '../common/text.js';
 import type { Party } from '../git/belonging.js';
 import type { GitContext } from '../git/context.js';
-import { type Repository, SUBMODULE, splitNul } from '../git/repository.js';
+import { type Repository, SUBMODULE } from '../git/repository.js';
 import { Entries, type Entry } from '../git/view/entries.js';
 import { isFolder, S_IFREG } from '../linux/stat.js';
 import type { StillTree } from '../overlay/still-tree.js';
@@ -28,8 +28,6 @@ export interface Wanted {
   /** For a folder, whether a tracked file is below it. */
   isTracked(path: string): boolean;
 }
-
-const STATUS = 'status --porcelain -z -uall --no-renames --ignore-submodules=all'.split(' ');
 
 /** Makes a still tree hold HEAD, one party's unfinished work and the ignored files. */
 export class OwnTree {
@@ -136,17 +134,13 @@ export class OwnTree {
     return stored?.mode === SUBMODULE ? stored.id : undefined;
   }
 
-  /** But for the party's own. A repository that this one does not track stands as its root. */
+  /** But for the party's own. */
   private async changedIn(repository: Repository): Promise<string[]> {
     const { context, own, wanted } = this;
     const holdsOwn = (path: string): boolean =>
       own.has(path) || (isFolder(context.tree.stat(path)?.mode ?? 0) && [...own].some((each) => isWithin(each, path)));
-    const scope = repository.layout.prefix ? ['--', '.'] : [];
-    const args = ['--no-optional-locks', ...STATUS, ...scope];
-    const listing = await repository.git(args, { index: wanted.indexIn(repository), throughMount: true });
-    return splitNul(listing)
-      .map((line) => repository.treePath(line.slice('XY '.length).replace(/\/$/, '')))
-      .filter((path) => !holdsOwn(path));
+    const changes = await repository.status(wanted.indexIn(repository), 'all');
+    return changes.map(({ path }) => path).filter((path) => !holdsOwn(path));
   }
 
   /** A file of the party's may stand where HEAD has a folder. */

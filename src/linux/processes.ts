@@ -4,6 +4,7 @@ import { uptime } from 'node:os';
 import { decodeName } from '../common/names.js';
 import { AT_FDCWD, close, O_RDONLY, openAt, readAt, readAtAsync, using } from './files.js';
 import { bind, type Watch, whenReadable } from './libc.js';
+import { type ProcessStat, parseProcessStat } from './process-stat.js';
 
 // Only `status`, `comm`, `limits` and `fdinfo` are safe to read on the serving thread. The other files under /proc take
 // locks that a process may hold while it waits for our reply, so they are read on the thread pool.
@@ -95,24 +96,16 @@ async function readRiskyFile(pid: number, name: string): Promise<Buffer> {
   }
 }
 
-export interface ProcessDetails {
-  readonly parent: number;
-  readonly sessionId: number;
-  readonly hasTerminal: boolean;
+export interface ProcessDetails extends ProcessStat {
   /** Seconds since it was forked. */
   readonly age: number;
 }
 
 export async function processDetails(pid: number): Promise<ProcessDetails | undefined> {
-  const stat = (await readRiskyFile(pid, 'stat')).toString('latin1');
-  if (stat === '') return undefined;
-  const fields = stat.slice(stat.lastIndexOf(')') + 2).split(' ');
-  return {
-    parent: Number(fields[1]),
-    sessionId: Number(fields[3]),
-    hasTerminal: fields[4] !== '0',
-    age: uptime() - Number(fields[19]) / CLOCK_TICKS_PER_SECOND,
-  };
+  const text = (await readRiskyFile(pid, 'stat')).toString('latin1');
+  if (text === '') return undefined;
+  const stat = parseProcessStat(text);
+  return { ...stat, age: uptime() - stat.forkedAt / CLOCK_TICKS_PER_SECOND };
 }
 
 export async function commandLineOf(pid: number): Promise<string[]> {

@@ -15,8 +15,11 @@ export interface Outsider {
   canBeMadeAgain(): boolean;
 }
 
-/** What a compiler or a linker writes begins with one of these. */
-export const COMPILED = /^(?:\x7fELF|!<arch>\n)/;
+/** Whether a compiler or a linker has written the file, going by as many of its first bytes as are asked for. */
+export function isCompiled(start: (bytes: number) => Buffer | undefined): boolean {
+  const text = start(8)?.toString('latin1') ?? '';
+  return text.startsWith('\x7fELF') || text === '!<arch>\n';
+}
 
 function othersThan(subject: Subject, { owners }: World): Subject[] {
   return [...owners].filter((owner) => !subject.lineage.includes(owner) && !worksFor(owner, subject));

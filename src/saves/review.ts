@@ -7,7 +7,7 @@ import { basesOf, type View } from '../knowledge/view.js';
 import type { Refusal } from '../ledger/recorder.js';
 import { isOwn } from '../policy/commit-rights.js';
 import { MIB } from '../policy/settings.js';
-import { COMPILED } from '../policy/tool-files.js';
+import { isCompiled } from '../policy/tool-files.js';
 import type { Actor, ToolUse } from '../sessions/actor.js';
 import type { Session } from '../sessions/session.js';
 import { BINARY } from '../text/binary.js';
@@ -68,8 +68,9 @@ export class Review {
     const { store, tree } = context;
     const old = this.file.lastPresent?.content;
     if (!old || !context.isIgnored(path)) return false;
-    const start = store.has(old) ? store.read(old, 0, Math.min(old.size, 8)) : tree.read(path, 8);
-    return COMPILED.test(start?.toString('latin1') ?? '');
+    return isCompiled((bytes) =>
+      store.has(old) ? store.read(old, 0, Math.min(old.size, bytes)) : tree.read(path, bytes),
+    );
   }
 
   /** The verdict where it needs no look at the new content. */

@@ -10,6 +10,20 @@ type Planner = (job: Pick<CollectJob, 'compacts' | 'spareBytes'>) => Promise<Col
 
 /** Has a collection planned, and carries it out. Changes go on meanwhile, so what they have relied on stays. One at a time. */
 export async function tidyStore(store: VersionStore, isPurge: boolean, planner: Planner): Promise<Collected> {
+  const first = await sweep(store, isPurge, planner);
+  if (!isPurge || first.spared === 0) return first.collected;
+  // The daemon's own work after a git command uses a content for a moment.
+  const { collected, spared } = await sweep(store, isPurge, planner);
+  if (spared > 0) throw new UserError('the file is being changed, so some of it is still kept. Try again');
+  const removedVersions = first.collected.removedVersions + collected.removedVersions;
+  return { ...first.collected, removedVersions, keptBytes: collected.keptBytes };
+}
+
+async function sweep(
+  store: VersionStore,
+  isPurge: boolean,
+  planner: Planner,
+): Promise<{ collected: Collected; spared: number }> {
   try {
     store.used = new Set();
     let plan = await planner({ compacts: !isPurge, spareBytes: store.spareBytes });
@@ -23,8 +37,7 @@ export async function tidyStore(store: VersionStore, isPurge: boolean, planner: 
     let spared = 0;
     await inSlices(remove, (blob) => (store.used?.has(blob) ? spared++ : freeing.push(store.discard({ blob }))));
     await Promise.all([...freeing, store.packer.sweep()]);
-    if (isPurge && spared > 0) throw new UserError('the file is being changed, so some of it is still kept. Try again');
-    return { ...collected, removedVersions: remove.length - spared };
+    return { collected: { ...collected, removedVersions: remove.length - spared }, spared };
   } finally {
     store.used = undefined;
   }

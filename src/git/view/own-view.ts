@@ -8,7 +8,7 @@ import { finishCommitted } from '../committed-work.js';
 import type { GitContext } from '../context.js';
 import { fileAt, keepLast } from '../file-history.js';
 import { commitsOfOthers } from '../refs/dropped-commits.js';
-import { type Repository, type Stored, SUBMODULE, splitNul } from '../repository.js';
+import { type Repository, type Stored, SUBMODULE } from '../repository.js';
 import { Entries, type Entry } from './entries.js';
 import { excludesWith, isIgnoreFile } from './ignore-rules.js';
 
@@ -260,20 +260,8 @@ export class OwnView {
   private async findStrays(named: readonly string[]): Promise<Set<string>> {
     const { context, repository } = this;
     const { session, index } = this.outlook;
-    const args = [
-      '--no-optional-locks',
-      'status',
-      '--porcelain',
-      '-z',
-      '-uall',
-      '--no-renames',
-      '--ignore-submodules=dirty',
-    ];
-    const listing = await repository.tryGit(args, { index, throughMount: true });
-    const changed = (listing ? splitNul(listing) : []).filter(
-      (line) => line[1] !== ' ' && !/^(?:U|.U|AA|DD)/.test(line),
-    );
-    const paths = changed.map((line) => repository.treePath(line.slice('XY '.length).replace(/\/$/, '')));
+    const changes = await repository.status(index, 'dirty').catch(() => []);
+    const paths = changes.filter(({ code }) => code[1] !== ' ' && !/U|AA|DD/.test(code)).map(({ path }) => path);
     return new Set(paths.filter((path) => !named.includes(path) && !mayCommitPath(context, session, repository, path)));
   }
 }

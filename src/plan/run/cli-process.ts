@@ -1,9 +1,10 @@
 import { spawn } from 'node:child_process';
 import { once } from 'node:events';
-import { closeSync, openSync, readdirSync, readFileSync } from 'node:fs';
+import { closeSync, openSync, readdirSync } from 'node:fs';
 import { constants } from 'node:os';
 import { setTimeout as sleep } from 'node:timers/promises';
 import { fileURLToPath } from 'node:url';
+import { type ProcessStat, readProcessStat } from '../../linux/process-stat.js';
 
 const CLI = fileURLToPath(new URL('../../cli/main.js', import.meta.url));
 const GRACE_MS = 5000;
@@ -59,10 +60,8 @@ function signalProcess(pid: number, signal: NodeJS.Signals): void {
   }
 }
 
-interface Process {
+interface Process extends ProcessStat {
   pid: number;
-  parent: number;
-  session: number;
 }
 
 /** A session leader's descendants. Their POSIX sessions are remembered, so that they are known once orphaned. */
@@ -79,9 +78,9 @@ class Family {
     for (let size = -1; size !== members.size; ) {
       size = members.size;
       for (const each of all) {
-        if (!this.sessions.has(each.session) && !members.has(each.parent)) continue;
+        if (!this.sessions.has(each.sessionId) && !members.has(each.parent)) continue;
         members.set(each.pid, each);
-        this.sessions.add(each.session);
+        this.sessions.add(each.sessionId);
       }
     }
     return [...members.values()];
@@ -89,11 +88,6 @@ class Family {
 }
 
 function processOf(pid: number): Process | undefined {
-  try {
-    const stat = readFileSync(`/proc/${pid}/stat`, 'latin1');
-    const [state, parent, , session] = stat.slice(stat.lastIndexOf(')') + 2).split(' ');
-    return state === 'Z' ? undefined : { pid, parent: Number(parent), session: Number(session) };
-  } catch {
-    return undefined;
-  }
+  const stat = readProcessStat(pid);
+  return stat && !stat.isZombie ? { pid, ...stat } : undefined;
 }
