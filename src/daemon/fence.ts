@@ -5,6 +5,7 @@ import { CONFIG_FILE } from '../control/protocol.js';
 import { Features } from '../fuse/handshake.js';
 import type { Notifier } from '../fuse/notifier.js';
 import { GitGuard } from '../git/guard.js';
+import { runGit } from '../git/run-git.js';
 import type { OwnViews } from '../git/view/own-views.js';
 import type { Knowledge } from '../knowledge/knowledge.js';
 import type { Journal } from '../ledger/journal.js';
@@ -183,7 +184,7 @@ export class Fence implements Overlay {
       },
       sessions,
       callers,
-      run: (job) => callers.duringOwnJob(() => helper.call('runGit', { ...job, rootFd })),
+      run: (job) => callers.duringOwnJob(() => runGit({ ...job, rootFd })),
       isBeingSaved,
       liveSession: (name) => this.liveSession(name),
       part: (name, job) => helper.call(name, job) as never,

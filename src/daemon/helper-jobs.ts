@@ -1,5 +1,4 @@
 import { unmountFuse } from '../fuse/fusermount.js';
-import { runGit } from '../git/run-git.js';
 import type { readDeclaration } from '../hosting/declaration-job.js';
 import { judge, losses } from '../judging/jobs.js';
 import { partingJobs } from '../parting/jobs.js';
@@ -9,7 +8,7 @@ import { pack, sweepPieces } from '../store/packing.js';
 const loadConfigReader = () => import('../policy/config.js');
 const loadDeclarationReader = () => import('../hosting/declaration-job.js');
 
-/** Whatever would stall the serving thread: diffs, large copies, and starting processes. */
+/** Whatever would stall the serving thread: diffs, large copies and `fusermount3`. */
 export const helperJobs = {
   ready: async (hasConfig: boolean) => void (hasConfig && (await loadConfigReader())),
   judge,
@@ -17,7 +16,6 @@ export const helperJobs = {
   ...partingJobs,
   pack,
   sweepPieces,
-  runGit,
   parseConfig: async (text: string) => (await loadConfigReader()).parseConfig(text),
   readDeclaration: async (brief: Parameters<typeof readDeclaration>[0]) =>
     (await loadDeclarationReader()).readDeclaration(brief),

@@ -1,10 +1,10 @@
-import type { Clock } from '../common/clock.js';
+import { type Clock, sleep } from '../common/clock.js';
 import { messageOf } from '../common/errors.js';
 import type { Collected } from '../control/protocol.js';
 import { MIB, type Settings } from '../policy/settings.js';
 import type { Session } from '../sessions/session.js';
 import type { VersionStore } from '../store/store.js';
-import { tidyStore } from '../store/tidying.js';
+import { type Planner, tidyStore } from '../store/tidying.js';
 import type { LedgerJobs } from './ledger-jobs.js';
 import type { Jobs } from './thread.js';
 
@@ -35,6 +35,8 @@ export class LedgerKeeper {
   private keptBytes = 0;
   /** Whether the last collection found the disk full, and nothing has been kept since. */
   private hasMadeRoom = false;
+  /** The collections that are under way, or wait for that. */
+  private collections = 0;
   private lastCollection: Promise<unknown> = Promise.resolve();
   private closed = false;
 
@@ -65,8 +67,11 @@ export class LedgerKeeper {
     if (this.keptBytes > this.settings.limits.keepTotalMiB * MIB) this.collectSoon();
   }
 
-  collect(purge?: readonly string[]): Promise<Collected> {
-    const collection = this.lastCollection.then(() => this.collectNow(purge));
+  collect(purge?: readonly string[], isAwaited = true): Promise<Collected> {
+    this.collections++;
+    const collection = this.lastCollection
+      .then(() => this.collectNow(purge, isAwaited ? undefined : this.givingWay()))
+      .finally(() => this.collections--);
     this.lastCollection = collection.catch(() => {});
     return collection;
   }
@@ -77,11 +82,11 @@ export class LedgerKeeper {
     return this.thread.call('close', undefined);
   }
 
-  private async collectNow(purge: readonly string[] | undefined): Promise<Collected> {
+  private async collectNow(purge: readonly string[] | undefined, rests?: () => Promise<unknown>): Promise<Collected> {
     const { store, needs, clock } = this;
     // A clock that has been set ahead must not age anything.
     const earliest = (time: number): number => time + Math.min(0, clock.skew());
-    const collected = await tidyStore(store, Boolean(purge), (step) => {
+    const planner: Planner = (step) => {
       this.grownBytes = 0;
       return this.thread.call('collect', {
         ...step,
@@ -91,10 +96,21 @@ export class LedgerKeeper {
         live: [...needs.live()].map(({ name, start }) => ({ name, start: earliest(start) })),
         inUse: [...store.borrowed, ...needs.inUse()],
       });
-    });
+    };
+    const collected = await tidyStore(store, Boolean(purge), planner, rests);
     this.keptBytes = collected.keptBytes;
     this.hasMadeRoom = store.spareBytes < 0;
     return collected;
+  }
+
+  /** Compacting takes the serving thread, so it rests while callers are at work, unless another collection waits. */
+  private givingWay(): () => Promise<unknown> {
+    let { lines } = this;
+    return () => {
+      const isBusy = this.lines !== lines && this.collections === 1 && this.store.spareBytes >= 0;
+      lines = this.lines;
+      return sleep(this.clock, isBusy ? PAUSE_SECONDS : 0);
+    };
   }
 
   private collectAfter(seconds: number): void {
@@ -119,7 +135,7 @@ export class LedgerKeeper {
       this.pausing = this.collectionIsDue = false;
       if (this.closed) return;
       this.needs.tend();
-      this.noting(collects ? this.collect() : this.thread.call('ingest', undefined));
+      this.noting(collects ? this.collect(undefined, false) : this.thread.call('ingest', undefined));
     });
   }
 

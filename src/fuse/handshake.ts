@@ -1,6 +1,7 @@
 import { MAX_WRITE, type Reader, type Writer } from './wire.js';
 
 const MINOR_VERSION = 39;
+const MINOR_VERSION_OF_6_12 = 41;
 const PAGE_SIZE = 4096;
 /** RELEASE is a background request. With few of those allowed, the next command overtakes it. */
 const MAX_BACKGROUND = 4096;
@@ -35,6 +36,8 @@ const WANTED =
 export class Features {
   /** Whether a direct handle can be mapped shared (Linux 6.6). */
   directMapping = false;
+  /** Whether a stored page is cleared behind the file's end (Linux 6.12). A mapping would show what is there. */
+  clearsStoredPages = false;
 
   constructor(readonly enforcesAcls: boolean) {}
 }
@@ -43,6 +46,7 @@ export function answerInit(request: Reader, reply: Writer, features: Features): 
   const offered = request.u32(12);
   const extended = offered & INIT_EXT ? request.u32(16) & DIRECT_IO_ALLOW_MMAP : 0;
   features.directMapping = extended !== 0;
+  features.clearsStoredPages = request.u32(4) >= MINOR_VERSION_OF_6_12;
   reply.u32(7).u32(MINOR_VERSION).u32(request.u32(8));
   reply.u32(offered & (WANTED | (features.enforcesAcls ? POSIX_ACL : 0)));
   reply.u32(MAX_BACKGROUND | (MAX_BACKGROUND << 16)).u32(MAX_WRITE);

@@ -1,7 +1,7 @@
 import { atMost, systemClock } from '../common/clock.js';
 import { encodeName } from '../common/names.js';
-import { tryWrite, writeAsync } from '../linux/files.js';
-import type { NodeId } from './wire.js';
+import { readCachedAt, tryWrite, writeAsync } from '../linux/files.js';
+import { type NodeId, ROOT_ID } from './wire.js';
 
 const INVALIDATE_INODE = 2;
 const INVALIDATE_ENTRY = 3;
@@ -12,6 +12,9 @@ const MAX_IN_FLIGHT = 4;
 /** They share the pool with all other slow calls. */
 const MAX_PARKED_READS = 16;
 const SETTLE_SECONDS = 0.25;
+const STORE_HEADER = 40;
+/** As much as the kernel reads ahead by itself. */
+const MAX_PRELOAD = 128 * 1024;
 
 function notification(code: number, node: NodeId, bodyLength: number): Buffer {
   const message = Buffer.alloc(24 + bodyLength);
@@ -37,6 +40,8 @@ interface Queued {
 /** Tells the kernel that what it has cached is out of date. */
 export class Notifier {
   private device = -1;
+  private readonly preloading = notification(STORE, ROOT_ID, 16 + MAX_PRELOAD + 1);
+  private readonly preloaded = this.preloading.subarray(STORE_HEADER);
   private queue: Queued[] = [];
   private next = 0;
   private readonly senders = new Set<Promise<void>>();
@@ -62,8 +67,21 @@ export class Notifier {
     const message = notification(STORE, node, 16 + data.length);
     message.writeBigInt64LE(BigInt(offset), 24);
     message.writeUInt32LE(data.length, 32);
-    data.copy(message, 40);
+    data.copy(message, STORE_HEADER);
     return this.sendAndWait(message);
+  }
+
+  /**
+   * Gives the kernel all of a small file that is in memory, at once. Says whether it did. This locks the pages, so call
+   * it only for a node that nobody has open: then no request holds them.
+   */
+  preload(node: NodeId, fd: number, size: number): boolean {
+    const { preloading: message, preloaded } = this;
+    if (size === 0 || size > MAX_PRELOAD || readCachedAt(fd, preloaded, 0, size + 1) !== size) return false;
+    message.writeUInt32LE(STORE_HEADER + size, 0);
+    message.writeUIntLE(node, 16, 6);
+    message.writeUInt32LE(size, 32);
+    return tryWrite(this.device, message, STORE_HEADER + size) > 0;
   }
 
   /** A file's pages, or a folder's listing. */

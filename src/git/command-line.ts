@@ -105,6 +105,12 @@ export function readsTree(command: GitCommandLine, anyCommit: boolean): boolean 
   );
 }
 
+/** Whether it may write a file anew only because the index does not know its times. Unless forced, `switch` looks first. */
+export function mayRewriteUnread(command: GitCommandLine): boolean {
+  const isForced = command.args.some((arg) => /^(?:-[a-zA-Z]*[fm]|--(?:f|di|m|con))/.test(arg));
+  return command.changesTree && (isForced || command.subcommand !== 'switch');
+}
+
 /** Whether it may look at the stash, or change it. */
 export const usesStash = ({ subcommand, args }: GitCommandLine): boolean =>
   subcommand === 'stash' || (!stages({ subcommand }) && args.some((arg) => /(?:^|[/.])stash(?:$|[@^~:.])/.test(arg)));

@@ -1,4 +1,5 @@
 import type { Notifier } from '../fuse/notifier.js';
+import type { Outcome } from '../linux/spawn.js';
 import type { BackingTree } from '../overlay/backing-tree.js';
 import type { Overlay } from '../overlay/context.js';
 import type { PartingJobs } from '../parting/jobs.js';
@@ -6,7 +7,7 @@ import type { SaveContext } from '../saves/context.js';
 import type { Callers } from '../sessions/callers.js';
 import type { Registry } from '../sessions/registry.js';
 import type { Session } from '../sessions/session.js';
-import type { GitJob, GitResult } from './run-git.js';
+import type { GitJob } from './run-git.js';
 
 /** What the parts of this folder share. */
 export interface GitContext
@@ -24,7 +25,7 @@ export interface GitContext
   readonly overlay: Pick<Overlay, 'gate' | 'saves'>;
   isBeingSaved(path: string): boolean;
   liveSession(name: string): Session | undefined;
-  run(job: Omit<GitJob, 'rootFd'>): Promise<GitResult>;
+  run(job: Omit<GitJob, 'rootFd'>): Promise<Outcome>;
   part<Name extends keyof PartingJobs>(
     name: Name,
     job: Parameters<PartingJobs[Name]>[0],

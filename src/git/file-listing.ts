@@ -12,6 +12,8 @@ const SLASH = Buffer.from('/');
 export class FileListing {
   /** The output of `ls-files`, which is sorted and so can be searched as it is. */
   private tracked: Buffer = Buffer.alloc(0);
+  /** The outermost path with nothing tracked at or below it, above the one that was last asked for. */
+  private untracked: string | undefined;
   private indexStamp: string | undefined;
   private loading: Promise<void> | undefined;
   private excludesFile: string | undefined;
@@ -44,10 +46,22 @@ export class FileListing {
       this.forgetRules();
     }
     this.tracked = (await listing) ?? this.tracked;
+    this.untracked = undefined;
   }
 
   /** Whether the path, or a file below it, was tracked at the last `refresh`. */
   isTracked(path: string): boolean {
+    // An install asks of thousands of files in folders that have nothing tracked.
+    if (this.untracked !== undefined && isWithin(path, this.untracked)) return false;
+    if (this.lists(path)) return true;
+    this.untracked = path;
+    const top = this.repository.layout.workTree ?? '';
+    for (let above = parentPath(path); above.length > top.length && !this.lists(above); above = parentPath(above))
+      this.untracked = above;
+    return false;
+  }
+
+  private lists(path: string): boolean {
     const name = encodeName(this.repository.repositoryPath(path));
     const below = Buffer.concat([name, SLASH]);
     return this.firstFrom(name).equals(name) || this.firstFrom(below).subarray(0, below.length).equals(below);

@@ -5,7 +5,9 @@ import { baseName, childPath, isWithin, pathBelow } from '../common/paths.js';
 import { AREAS_FOLDER } from '../policy/names.js';
 import { Blobs } from './blobs.js';
 import type { GitContext } from './context.js';
-import { BACKING_ROOT } from './run-git.js';
+
+/** The backing tree's root, as the daemon's own git sees it. Reaching it by its path would lead through the mount. */
+const BACKING_ROOT = '/proc/self/fd/3';
 
 /** Stands for the commit before the first. */
 export const UNBORN = '';
@@ -185,6 +187,11 @@ export class Repository {
     return differences;
   }
 
+  /** For an index that has just been given the commit's content. It spares the next `diffIndex`. */
+  noteNothingStaged(index: string, commit: string): void {
+    this.lastStaged.set(index, { key: `${commit} ${this.stamp(index)}`, differences: [] });
+  }
+
   /** What the index has staged on top of the commit. */
   async diffIndex(index: string, commit: string): Promise<Difference[]> {
     const [name, key] = [index.replace(/\.lock$/, ''), `${commit} ${this.stamp(index)}`];
@@ -263,7 +270,7 @@ export class Repository {
   async git(args: string[], options?: RunOptions): Promise<Buffer> {
     const { ok, output, errors } = await this.start(args, options);
     if (!ok) throw new Error(`git ${args[0]} failed in ${this.layout.gitDir}: ${errors}`);
-    return Buffer.from(output.buffer, output.byteOffset, output.length);
+    return output;
   }
 
   async tryGit(args: string[], options?: RunOptions): Promise<Buffer | undefined> {

@@ -3,7 +3,7 @@ import type { Waiter } from '../control/protocol.js';
 import type { LedgerRecord } from '../ledger/record.js';
 import { AREAS_FOLDER } from '../policy/names.js';
 import type { Session } from '../sessions/session.js';
-import { type GitCommandLine, type LaneName, readsTree } from './command-line.js';
+import { type GitCommandLine, type LaneName, mayRewriteUnread, readsTree } from './command-line.js';
 import type { GitContext } from './context.js';
 import { FileListing } from './file-listing.js';
 import { Lane, type Place } from './lane.js';
@@ -185,7 +185,7 @@ export class SharedRepository {
       await area.whenFree(queued);
       if (await this.mayUpdate(area, turn)) {
         await this.update(area);
-        if (command.changesTree && (queued || area.lacksTimes)) await area.refresh();
+        if (mayRewriteUnread(command) && (queued || area.lacksTimes)) await area.refresh();
       }
     } catch (error) {
       this.context.background('readying an index', Promise.reject(error));
@@ -260,10 +260,9 @@ export class SharedRepository {
         .then(() => turn.giveBack(turn.changed))
         .finally(() => this.turns.delete(turn));
     const settled = this.afterwards('finishing a git command', settle);
-    // The next commit asks what these have staged, and a session pauses between its commits.
-    if (turn.command.subcommand === 'commit' && turn.area.party !== GUESTS && this.context.work.exists)
-      for (const { index } of [turn.area, this.area(GUESTS)])
-        this.repository.diffIndex(index, turn.head).catch(() => {});
+    // The next view asks what this has staged, and a session pauses between its commits.
+    const lookAhead = (): unknown => this.context.work.exists && this.repository.diffIndex(turn.area.index, turn.head);
+    if (turn.command.subcommand === 'commit' && turn.area.party !== GUESTS) settled.then(lookAhead).catch(() => {});
     return settled;
   }
 

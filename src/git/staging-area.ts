@@ -181,7 +181,9 @@ export class StagingArea {
     const next = await this.anticipated;
     if (next?.base !== base || next.stamp !== repository.stamp(this.index)) return false;
     if (!isDeepStrictEqual(next.differences, await repository.diffCommits(base, head))) return false;
-    return this.file.replaceWith(this.nextIndex);
+    if (!(await this.file.replaceWith(this.nextIndex))) return false;
+    repository.noteNothingStaged(this.index, head);
+    return true;
   }
 
   private async resetTo(index: string, commit: string): Promise<true> {

@@ -29,6 +29,14 @@ export function withTrueSize(overlay: Overlay, call: Call, handle: Handle, opene
   return raising?.then(() => ({ ...opened, flags: opened.flags & ~OpenFlag.keepCache })) ?? opened;
 }
 
+/** Spares the first reader of a small file its `READ`, and the `GETATTR` that follows one. Says whether it did. */
+export function preload({ notifier, features, handles }: Overlay, call: Call, handle: Handle): boolean {
+  const { file } = handle;
+  const isAlone = file.id === call.node && file.handles.length === 1 && handles.redirected.size === 0;
+  const isPlain = !file.sizeMayLag && !file.busy && file.path !== undefined;
+  return features.clearsStoredPages && isAlone && isPlain && notifier.preload(file.id, handle.fd, file.size);
+}
+
 /** Stores the file's last byte in the kernel's cache. That could undo a mapping's change, so not where there may be one. */
 function raiseSize({ notifier }: Overlay, call: Call, handle: Handle): Promise<void> | undefined {
   const { file } = handle;

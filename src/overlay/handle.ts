@@ -131,6 +131,7 @@ export class Handle implements OpenFile {
     this.close();
     [this.file, this.descriptor, this.displaced] = [file, descriptor, undefined];
     file.addHandle(this);
+    this.table.redirected.add(this);
   }
 
   close(): void {
@@ -148,6 +149,8 @@ function noResult(): void {}
 
 export class HandleTable {
   readonly appendsAtomically: boolean;
+  /** The handles that the kernel has on another node than their file. */
+  readonly redirected = new Set<Handle>();
   private readonly byId = new Map<number, Handle>();
   private lastId = 0;
   private pinning: Timer | undefined;
@@ -180,6 +183,7 @@ export class HandleTable {
 
   remove(handle: Handle): void {
     this.byId.delete(handle.id);
+    if (this.redirected.size > 0) this.redirected.delete(handle);
     handle.close();
   }
 

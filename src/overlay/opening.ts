@@ -9,7 +9,7 @@ import { startsBinary } from '../saves/replacing.js';
 import { sharesFile } from '../saves/tree-file.js';
 import type { Actor } from '../sessions/actor.js';
 import { admitChange } from './changing.js';
-import { mustBypassCache, withTrueSize } from './coherence.js';
+import { mustBypassCache, preload, withTrueSize } from './coherence.js';
 import { type Overlay, pathIn } from './context.js';
 import { adoptNew, dropSetId, entryFor, folderFor, newMode } from './entries.js';
 import { type Handle, openForWriting } from './handle.js';
@@ -59,7 +59,8 @@ export function openingHandlers(overlay: Overlay): Opening {
       return { handle: handle.id, flags: OpenFlag.noFlush | OpenFlag.directIo | OpenFlag.keepCache };
     }
     node.cached = node.id === call.node;
-    return { handle: handle.id, flags: OpenFlag.noFlush | (keepsCache ? OpenFlag.keepCache : 0) };
+    const hasPages = keepsCache || preload(overlay, call, handle);
+    return { handle: handle.id, flags: OpenFlag.noFlush | (hasPages ? OpenFlag.keepCache : 0) };
   }
 
   function openToWrite(call: Call, node: Node, flags: number, mayWait: boolean): Opened | Promise<Opened> {
@@ -144,6 +145,7 @@ export function openingHandlers(overlay: Overlay): Opening {
     const { file, writer } = handle;
     if (dropsSetId && writer) dropSetId(overlay, file, handle.fd);
     if (file.id === call.node) return withTrueSize(overlay, call, handle, opened);
+    handles.redirected.add(handle);
     if (writer) notifier.contentChanged(file.id);
     handle.reads = 'direct';
     const flags = (opened.flags & ~OpenFlag.keepCache) | OpenFlag.directIo;

@@ -46,13 +46,17 @@ function* entriesOf(nodes: NodeTable, folder: Folder): Generator<FolderEntry> {
   }
 }
 
-/** Goes through the items in slices, with requests served in between. */
-export async function inSlices<T>(items: Iterable<T>, visit: (item: T) => void): Promise<void> {
+/** Goes through the items in slices, with requests served while it `rests` in between. */
+export async function inSlices<T>(
+  items: Iterable<T>,
+  visit: (item: T) => void,
+  rests: () => Promise<unknown> = yieldToRequests,
+): Promise<void> {
   let sliceEnd = elapsedMs() + SLICE_MS;
   for (const item of items) {
     visit(item);
     if (elapsedMs() < sliceEnd) continue;
-    await yieldToRequests();
+    await rests();
     sliceEnd = elapsedMs() + SLICE_MS;
   }
 }

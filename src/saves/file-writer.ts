@@ -19,9 +19,9 @@ import { WrittenSave } from './written-save.js';
 
 /** Sorts the changes through one handle of a guarded file into saves, appends and changes in place. */
 export class FileWriter implements HandleWriter {
-  readonly wantsFlush: boolean;
   readonly records = true;
   private readonly inPlace: InPlaceChanges;
+  private readonly onlyAppends: boolean;
   private save: WrittenSave | undefined;
   private isReserved = false;
   /** The empty version that it opened to rewrite. Until it writes, it holds nothing. */
@@ -42,7 +42,13 @@ export class FileWriter implements HandleWriter {
     private readonly processOf: (tid: number) => CallingProcess,
   ) {
     this.inPlace = new InPlaceChanges(context, handle);
-    this.wantsFlush = !(handle.flags & O_APPEND) || (handle.flags & O_TRUNC) !== 0;
+    this.onlyAppends = (handle.flags & (O_APPEND | O_TRUNC)) === O_APPEND;
+  }
+
+  /** What git checks out can be had again, so a crash between its close and RELEASE may take it back. */
+  get wantsFlush(): boolean {
+    const isCheckout = this.handle.actor.runsGit && this.save?.isInDoubt === false;
+    return !this.onlyAppends && !isCheckout;
   }
 
   private get sharesFile(): boolean {
@@ -77,18 +83,18 @@ export class FileWriter implements HandleWriter {
     const rewrites = pending?.actor.session.name === actor.session.name && (pending.replacing || !this.sharesFile);
     const removal = rewrites ? pending : undefined;
     context.queue.endTurn(path, actor.session.name);
-    if (!removal && !this.wantsFlush && !context.deferred.byPath.has(path)) {
+    if (!removal && this.onlyAppends && !context.deferred.byPath.has(path)) {
       context.removals.end(path);
       this.inPlace.created(path);
       return;
     }
     const replacesOld = removal?.actor.process === actor.process;
-    const review = removal && this.wantsFlush ? reviewAfterRemoval(context, actor, path) : undefined;
+    const review = removal && !this.onlyAppends ? reviewAfterRemoval(context, actor, path) : undefined;
     this.join(new WrittenSave(context, path, handle, { old: removal?.removed, review, replacesOld, truncated: true }));
     if (removal && replacesOld) context.removals.joinSave(removal);
     context.removals.end(path);
     // An appender must not hold the path.
-    if (!this.wantsFlush) this.save?.finish();
+    if (this.onlyAppends) this.save?.finish();
   }
 
   write(request: WriteRequest, attempt: Attempt): number | Promise<number> {
