@@ -1,10 +1,11 @@
+import { isWithin } from '../common/paths.js';
 import type { Mark } from '../knowledge/facts.js';
 import { isOwn } from '../policy/commit-rights.js';
 import { isGuestName } from '../policy/traits.js';
 import { isDeclaredFor } from '../policy/write-rights.js';
 import type { Session } from '../sessions/session.js';
 import type { GitContext } from './context.js';
-import type { Repository } from './repository.js';
+import { nameable, type Repository } from './repository.js';
 
 /** How a session's git treats someone's work: as its `own`, as on a plain disk, as its own once named, or not at all. */
 export type Standing = 'own' | 'free' | 'if named' | 'others';
@@ -61,6 +62,13 @@ export const namesOf = (marks: readonly Mark[]): string[] => marks.map(({ sessio
 
 export function hasWriteSet({ lineage }: Session): boolean {
   return lineage.some(({ write }) => write !== undefined);
+}
+
+/** Paths of the tree at and below which the session may surely commit everything. */
+export function whollyDeclared({ lineage }: Session): string[] {
+  const levels = lineage.flatMap(({ write, readOnly }) => (readOnly ? [[]] : write ? [write.wholePaths] : []));
+  const [own = [], ...above] = levels.map(nameable);
+  return own.filter((path) => above.every((paths) => paths.some((each) => isWithin(path, each))));
 }
 
 /** In a linked worktree, a write set applies from that one's root too. */

@@ -205,12 +205,23 @@ export class Repository {
 
   /**
    * What `git status` finds, with paths in the tree's terms. A repository that this one does not track stands as its
-   * root. It looks through the mount, and writes no index.
+   * root. It looks through the mount, but not at the `skipped` paths, and writes no index.
    */
-  async status(index: string, submodules: 'all' | 'dirty'): Promise<{ code: string; path: string }[]> {
+  async status(
+    index: string,
+    submodules: 'all' | 'dirty',
+    skipped: readonly string[] = [],
+  ): Promise<{ code: string; path: string }[]> {
+    if (skipped.some((path) => isWithin(this.layout.workTree ?? '', path))) return [];
     const args = ['status', '--porcelain', '-z', '-uall', '--no-renames', `--ignore-submodules=${submodules}`];
-    const scope = this.layout.prefix ? ['--', '.'] : [];
-    const listing = await this.git(['--no-optional-locks', ...args, ...scope], { index, throughMount: true });
+    const exclusions = skipped.flatMap((path) =>
+      this.holds(path) ? `:(top,literal,exclude)${this.repositoryPath(path)}` : [],
+    );
+    const scope = ['--', ...(this.layout.prefix ? ['.'] : []), ...exclusions];
+    const listing = await this.git(['--no-optional-locks', '--no-literal-pathspecs', ...args, ...scope], {
+      index,
+      throughMount: true,
+    });
     return splitNul(listing).map((line) => ({
       code: line.slice(0, 2),
       path: this.treePath(line.slice(3).replace(/\/$/, '')),

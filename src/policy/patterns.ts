@@ -136,7 +136,7 @@ class Globs {
   readonly literalFolders = new Set<string>();
   readonly wild: Segment[][] = [];
   /** The `src` of `src/**`: the usual pattern, and one that needs no matching. */
-  private readonly wholeFolders: string[] = [];
+  readonly wholeFolders: string[] = [];
 
   add(pattern: string): void {
     // The text itself counts too, so that a file whose name holds braces or backslashes can be named.
@@ -205,6 +205,12 @@ export class PatternSet {
 
   matches(path: string): boolean {
     return this.included.covers(path) && !this.excluded.covers(path);
+  }
+
+  /** Some of the paths that it covers with all below them: those that it spells out. */
+  get wholePaths(): string[] {
+    const hasExclusions = this.patterns.some((pattern) => pattern.startsWith('!'));
+    return hasExclusions ? [] : [...this.included.literals, ...this.included.wholeFolders];
   }
 
   excludes(path: string): boolean {

@@ -3,7 +3,7 @@ import { isFile, isFolder, isSymlink, S_IFDIR, S_IFREG } from '../../linux/stat.
 import { areEqual, type Bytes, bytesIn, NO_BYTES, ViewNode } from '../../overlay/view.js';
 import { isInGitFolder } from '../../policy/names.js';
 import type { Session } from '../../sessions/session.js';
-import { gitPartyOf, hiddenMarks, isOwnParty, mayCommitPath, ownMarks } from '../belonging.js';
+import { gitPartyOf, hiddenMarks, isOwnParty, mayCommitPath, ownMarks, whollyDeclared } from '../belonging.js';
 import { finishCommitted } from '../committed-work.js';
 import type { GitContext } from '../context.js';
 import { fileAt, keepLast } from '../file-history.js';
@@ -260,7 +260,7 @@ export class OwnView {
   private async findStrays(named: readonly string[]): Promise<Set<string>> {
     const { context, repository } = this;
     const { session, index } = this.outlook;
-    const changes = await repository.status(index, 'dirty').catch(() => []);
+    const changes = await repository.status(index, 'dirty', whollyDeclared(session)).catch(() => []);
     const paths = changes.filter(({ code }) => code[1] !== ' ' && !/U|AA|DD/.test(code)).map(({ path }) => path);
     return new Set(paths.filter((path) => !named.includes(path) && !mayCommitPath(context, session, repository, path)));
   }
