@@ -1,15 +1,14 @@
 import { spawn, spawnSync } from 'node:child_process';
 import { existsSync } from 'node:fs';
-import { join } from 'node:path';
+import { basename, join } from 'node:path';
 import { setTimeout as sleep } from 'node:timers/promises';
-import { fileURLToPath } from 'node:url';
 import { openSession, openShell } from '../lib/shell.mjs';
 import { isMounted } from '../lib/workspace.mjs';
 import { untilQuiet } from './daemon.mjs';
 
 const CACHES_ON = 'attr_timeout=3600,entry_timeout=3600,negative_timeout=3600,kernel_cache';
-const PASSTHROUGH = fileURLToPath(new URL('fuse-native-passthrough.mjs', import.meta.url));
-const FUSE_NATIVE = process.env.WRITEFENCE_BENCH_FUSE_NATIVE;
+/** Where Debian's libfuse3-dev has it. */
+const PASSTHROUGH_SOURCE = '/usr/share/doc/libfuse3-dev/examples/passthrough_ll.c';
 
 const onPath = (program) => spawnSync('sh', ['-c', 'command -v "$0"', program]).status === 0;
 
@@ -29,16 +28,22 @@ export const FILESYSTEMS = {
   bindfs: {
     installed: () => onPath('bindfs'),
     serve: (workspace, tree) =>
-      serveWith(workspace, workspace.folder('bindfs-view'), 'bindfs', ['-f', '-n', '-o', CACHES_ON, tree]),
+      serveWith(workspace, tree, 'bindfs', ['-f', '-n', '-o', `${CACHES_ON}${process.env.B ?? ''}`, tree]),
   },
-  loggedfs: {
-    installed: () => onPath('loggedfs'),
-    serve: (workspace, tree) => serveWith(workspace, tree, 'loggedfs', ['-f', '-l', `${tree}.log`]),
+  'fuse-overlayfs': {
+    installed: () => onPath('fuse-overlayfs'),
+    serve(workspace, tree) {
+      const layers = `lowerdir=${workspace.folder('empty')},upperdir=${tree},workdir=${workspace.folder('work')}`;
+      return serveWith(workspace, tree, 'fuse-overlayfs', ['-f', '-o', `${layers}${process.env.F ?? ''}`]);
+    },
   },
-  'fuse-native': {
-    installed: () => FUSE_NATIVE !== undefined && existsSync(join(FUSE_NATIVE, 'node_modules/fuse-native')),
-    serve: (workspace, tree) =>
-      serveWith(workspace, workspace.folder('fuse-native-view'), 'node', [PASSTHROUGH, FUSE_NATIVE, CACHES_ON, tree]),
+  passthrough_ll: {
+    installed: () => existsSync(PASSTHROUGH_SOURCE) && onPath('cc') && onPath('pkg-config'),
+    async serve(workspace, tree) {
+      const program = join(workspace.folder('bin'), 'passthrough_ll');
+      await workspace.sh('cc -O2 "$1" $(pkg-config fuse3 --cflags --libs) -o "$2"', PASSTHROUGH_SOURCE, program);
+      return serveWith(workspace, tree, program, ['-f', '-o', `source=${tree},cache=always${process.env.P ?? ''}`]);
+    },
   },
 };
 
@@ -46,7 +51,8 @@ function unfenced(workspace, root) {
   return { shell: () => openShell(workspace, root), settle: () => {} };
 }
 
-async function serveWith(workspace, mountPoint, program, args) {
+async function serveWith(workspace, tree, program, args) {
+  const mountPoint = workspace.folder(`${basename(tree)}-mount`);
   const options = { cwd: workspace.base, env: workspace.env, stdio: ['ignore', 'ignore', 'inherit'], detached: true };
   const server = spawn(program, [...args, mountPoint], options);
   workspace.atEnd(async () => {

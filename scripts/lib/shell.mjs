@@ -34,6 +34,10 @@ export async function openShell(workspace, root, prefix = []) {
   const shell = {
     /** What the last script printed. */
     output: () => readFileSync(outputFile, 'utf8'),
+    end() {
+      child.stdin.end();
+      return closed;
+    },
     /** Runs a script and gives its time in milliseconds. Throws if it fails. */
     async run(script) {
       child.stdin.write(`${script}\0`);

@@ -307,7 +307,7 @@ export class Repository {
       env,
       input,
       throughMount,
-      user: owner && { uid: owner.uid, gid: owner.gid },
+      user: owner?.uid ? { uid: owner.uid, gid: owner.gid } : undefined,
     });
   }
 }

@@ -33,6 +33,18 @@ os.pwrite(os.open('db', os.O_WRONLY), b'new', 1); view.flush()
 assert open('db', 'rb').read(4) == b'\\1new'`,
   ],
   [
+    'each first read after a rewrite gets the new bytes, and a mapping zeros behind them',
+    `import ctypes
+for n, size in enumerate([5000, 5000, 100, 4096, 131072, 131073, 1, 70000]):
+    text = bytes([65 + n]) * size
+    with open('db', 'wb') as f: f.write(text)
+    os.stat('db')
+    with open('db', 'rb') as f, mmap.mmap(f.fileno(), 0, access=mmap.ACCESS_COPY) as view:
+        assert f.read() == text
+        start = ctypes.addressof(ctypes.c_char.from_buffer(view))
+        assert ctypes.string_at(start + size, -size % 4096) == bytes(-size % 4096)`,
+  ],
+  [
     'an open reader sees each overwrite',
     `reader, writer = os.open('db', os.O_RDONLY), os.open('db', os.O_WRONLY)
 for n in range(100):
