@@ -3,6 +3,7 @@ import { hasSameBytes } from '../common/content.js';
 import { nativeName } from '../common/names.js';
 import { baseName, childPath, isWithin, parentPath, pathBelow } from '../common/paths.js';
 import { isFolderMode } from '../history/disk.js';
+import { wasUnderWayAt } from '../history/lineage.js';
 import type { Connection } from '../ledger/database.js';
 import type { LedgerRecord } from '../ledger/record.js';
 import { type RecordRow, recordOf } from '../ledger/rows.js';
@@ -13,8 +14,6 @@ import { type Checkpoint, findCheckpoint } from './checkpoints.js';
 /** How far before a file that git creates it may have deleted the same one under its old name. */
 const RENAME_REACH = 1000;
 const MAX_RENAME_CANDIDATES = 8;
-/** A save that ended longer before a folder took its name is of another file, deleted with no record. */
-const LONGEST_CLOSE_SECONDS = 10;
 
 /** What one record did to one name. */
 export type Step = { readonly record: LedgerRecord; readonly path: string } & (
@@ -175,8 +174,7 @@ function inOrderOfEffect(records: readonly LedgerRecord[], name: string): [recor
     const [previous, next] = [records.at(-2 - index), records[records.length - index]];
     if (op === 'unlink' || (to !== undefined && to !== name))
       arrival = members && isWithin(name, to as string) ? record : undefined;
-    // A save that was under way when its folder was renamed has the new name, which was not free before.
-    else if (arrival && record.end > arrival.start - LONGEST_CLOSE_SECONDS) return [record, arrival.seq + 0.5];
+    else if (arrival && wasUnderWayAt(record, arrival)) return [record, arrival.seq + 0.5];
     const hasWaited =
       op === 'append' && before && hasSameBytes(before, next?.after) && !hasSameBytes(before, previous?.after);
     return [record, hasWaited && next ? next.seq + 0.5 : record.seq];

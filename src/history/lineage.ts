@@ -3,6 +3,14 @@ import { childPath } from '../common/paths.js';
 import type { LedgerRecord } from '../ledger/record.js';
 import { isFolderMode } from './disk.js';
 
+/** A save that ended longer before a folder took its name is of another file, deleted with no record. */
+const LONGEST_CLOSE_SECONDS = 10;
+
+/** A save that was under way when its folder was renamed has the new name, and yet the earlier `seq`. */
+export function wasUnderWayAt(save: LedgerRecord, rename: LedgerRecord): boolean {
+  return save.end > rename.start - LONGEST_CLOSE_SECONDS;
+}
+
 interface EventBase {
   readonly record: LedgerRecord;
   /** The file's name once the event is over. */
@@ -120,15 +128,29 @@ class Tracer {
   private rename(record: LedgerRecord, to: string): void {
     const { path, before, after, members, session } = record;
     if (members) {
-      this.move(
-        record,
-        members.map((member) => [childPath(path, member), childPath(to, member)]),
-      );
+      const moves = members.map((member): [string, string] => [childPath(path, member), childPath(to, member)]);
+      const overtaken = moves.flatMap(([, name]) => this.withdrawOvertaken(name, record));
+      this.move(record, moves);
+      for (const save of overtaken) this.take(save);
     } else if (after && (before || this.byPath.get(to)?.deletion?.session === session)) {
       // Renaming over a file is a way of saving it, so the target keeps its history.
       this.edit(record, path, record.submitted ?? after, undefined);
       this.edit(record, to, before, after);
     } else if (after || this.byPath.has(path)) this.move(record, [[path, to, after]]);
+  }
+
+  /** Takes back the saves that have a name from before the folder's rename that brought it. */
+  private withdrawOvertaken(path: string, rename: LedgerRecord): LedgerRecord[] {
+    const former = this.byPath.get(path);
+    if (!former) return [];
+    const { events } = former;
+    const isOvertaken = (event: FileEvent): boolean =>
+      event.kind === 'edit' && !!event.after && event.record.to === undefined && wasUnderWayAt(event.record, rename);
+    const saves = events.splice(events.findLastIndex((event) => !isOvertaken(event)) + 1);
+    const last = events.findLast((event) => event.kind !== 'refusal');
+    if (last?.kind === 'edit' && !last.after) former.deletion = last.record;
+    if (events.length === 0) this.all.splice(this.all.lastIndexOf(former), 1);
+    return saves.map(({ record }) => record);
   }
 
   private move(record: LedgerRecord, moves: [from: string, to: string, content?: Content | undefined][]): void {

@@ -18,6 +18,9 @@ export interface Version {
   readonly content?: Content | undefined;
 }
 
+/** `position` is its record's `seq`, or that of a rename which overtook it. */
+type Placed = Omit<Version, 'number'> & { readonly position: number };
+
 /** Finds the versions of paths, with those that a file had under its former names. */
 export class VersionIndex {
   private readonly filesByName = new Map<string, Set<Lineage>>();
@@ -32,17 +35,18 @@ export class VersionIndex {
 
   of(path: string): Version[] {
     const versions = [...(this.filesByName.get(path) ?? [])].flatMap((file) => this.ofFile(file, path));
-    return versions.sort((a, b) => a.record.seq - b.record.seq).map((version, at) => ({ ...version, number: at + 1 }));
+    return versions.sort((a, b) => a.position - b.position).map((version, at) => ({ ...version, number: at + 1 }));
   }
 
-  private ofFile(file: Lineage, asked: string): Omit<Version, 'number'>[] {
-    const versions: Omit<Version, 'number'>[] = [];
+  private ofFile(file: Lineage, asked: string): Placed[] {
+    const versions: Placed[] = [];
     const events = file.events.slice(0, file.events.findLastIndex((event) => namesIn(event).includes(asked)) + 1);
     let held: Content | undefined;
     for (const event of events) {
       const { record } = event;
+      const position = Math.max(record.seq, versions.at(-1)?.position ?? 0);
       const add = (kind: Version['kind'], content?: Content, path = event.path): void => {
-        versions.push({ kind, record, path, content });
+        versions.push({ kind, record, path, content, position });
       };
       const addFound = (content: Content | undefined, path?: string): void => {
         if (content && !this.areAlike(held, content)) add('found', content, path);
