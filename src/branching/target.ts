@@ -1,11 +1,14 @@
 import { existsSync } from 'node:fs';
 import { resolve } from 'node:path';
 import { UserError, usageError } from '../common/errors.js';
+import { isWithin } from '../common/paths.js';
+import { shellWord } from '../common/text.js';
 import { COPYING_REASON } from '../git/command-line.js';
 import { type Repository, spawnGit } from '../review/repository.js';
 import { type BranchRecord, readRecord, recordRefOf } from './branch-record.js';
 import { linesOf } from './commits.js';
 import type { Grafting } from './grafting.js';
+import { shortNameOf } from './result.js';
 
 /** The branch that is to be made or updated. */
 export interface Target {
@@ -28,14 +31,33 @@ export function targetOf(repository: Repository, name: string, session: string):
     throw usageError(`git does not allow "${name}" as the name of a branch`);
   requireNotCheckedOut(repository, name);
   const id = repository.commitOf(ref);
-  if (id === undefined) return { name, id, newest: id, record: undefined };
+  if (id === undefined) {
+    requireFreeName(repository, name);
+    return { name, id, newest: id, record: undefined };
+  }
   if (repository.answer(['symbolic-ref', '-q', ref]))
     throw usageError(`${name} is a symbolic ref to another branch. Give another name`);
   const record = readRecord(repository, name);
   if (record && record.session !== session)
     throw usageError(`${name} is the branch of the session ${record.session}. Give another name`);
   const pushed = repository.run(['for-each-ref', '--format=%(objectname)', '--contains', id, `refs/remotes/*/${name}`]);
-  return { name, id, newest: linesOf(pushed).find((each) => each !== id) ?? id, record };
+  // Until a rebuilt branch is pushed, the remote is ahead by just what was dropped.
+  const former = new Set([id, ...(repository.answer(['rev-list', '--walk-reflogs', ref, '--'])?.split('\n') ?? [])]);
+  return { name, id, newest: linesOf(pushed).find((each) => !former.has(each)) ?? id, record };
+}
+
+function requireFreeName(repository: Repository, name: string): void {
+  const ref = `refs/heads/${name}`;
+  const namesakes = [name, `refs/tags/${name}`, `refs/remotes/${name}`];
+  const [top] = name.split('/');
+  const refs = linesOf(repository.run(['for-each-ref', '--format=%(refname)', `refs/heads/${top}`, ...namesakes]));
+  const namesake = refs.find((each) => namesakes.includes(each));
+  if (namesake)
+    throw usageError(
+      `${name} already means ${namesake} to git. Give another name, or build on it with --onto ${shellWord(name)}`,
+    );
+  const nested = refs.find((each) => isWithin(ref, each) || isWithin(each, ref));
+  if (nested) throw usageError(`git cannot have ${name} beside the branch ${shortNameOf(nested)}. Give another name`);
 }
 
 function requireNotCheckedOut(repository: Repository, name: string): void {

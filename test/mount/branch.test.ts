@@ -97,6 +97,25 @@ describe.each(GITS)('%s', (git) => {
     expect(await subjects(tree, 'feat')).toBe('a3\n');
   });
 
+  test('what a rebuild dropped does not come back from the remote, and a name that git would confuse is refused', async () => {
+    const { tree, a, b, branch } = await team();
+    await output(b, edit(10, 'b1'));
+    await output(a, `${edit(2, 'a1')}; ${edit(4, 'secret')}`);
+    await branch('A', 'feat');
+    await output(a, 'git push -q origin feat; git reset -q --hard HEAD~1');
+    expect((await branch('A', 'feat', '--rebuild')).outcome).toBe('rebuilt');
+    expect((await branch('A', 'feat')).outcome).toBe('unchanged');
+    expect(await subjects(tree, 'feat')).toBe('a1\n');
+    expect(await tree.cli('branch', 'A', 'origin/main')).toMatchObject({
+      code: 3,
+      stderr: expect.stringMatching(/--onto origin.main/),
+    });
+    expect(await tree.cli('branch', 'A', 'feat/x')).toMatchObject({
+      code: 3,
+      stderr: expect.stringMatching(/beside the branch feat/),
+    });
+  });
+
   test('commits that need another’s are named, and the next step works', async () => {
     const { tree, a, b } = await team();
     await output(a, `${edit(18, 'apart')}; sed -i '2a a1' n; git commit -qam a1`);
