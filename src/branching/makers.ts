@@ -3,11 +3,12 @@ import type { LedgerRecord } from '../ledger/record.js';
 import type { Repository } from '../review/repository.js';
 import { type Change, type Commit, readCommits, touches, withChanges } from './commits.js';
 
-/** Tells from the ledger who made each commit. One that has been rebased since is known by its author's date and its patch or message. */
+/** Tells from the ledger who made each commit. One that has been rebased since is known by its author's date and its patch, or by its message and its files. */
 export class Makers {
   private readonly records = new Map<string, LedgerRecord>();
   /** Oldest first. */
   private readonly byAuthor = new Map<string, Commit[]>();
+  private readonly byMessage = new Map<string, Commit[]>();
 
   constructor(
     private readonly repository: Repository,
@@ -16,8 +17,8 @@ export class Makers {
     for (const record of ledger.records({ commitsOnly: true }))
       if (record.commit && !this.records.has(record.commit)) this.records.set(record.commit, record);
     for (const commit of readCommits(repository, [...this.records.keys()])) {
-      if (!this.byAuthor.has(commit.author)) this.byAuthor.set(commit.author, []);
-      this.byAuthor.get(commit.author)?.push(commit);
+      if (!this.byAuthor.get(commit.author)?.push(commit)) this.byAuthor.set(commit.author, [commit]);
+      if (!this.byMessage.get(commit.message)?.push(commit)) this.byMessage.set(commit.message, [commit]);
     }
   }
 
@@ -27,11 +28,14 @@ export class Makers {
 
   /** By id, the record of each one's making. A commit that was made outside the mount has none. */
   of(commits: readonly Commit[]): Map<string, LedgerRecord> {
-    const rivalsOf = ({ author }: Commit): Commit[] => this.byAuthor.get(author) ?? [];
+    const rivalsOf = ({ author, message }: Commit): Commit[] => [
+      ...(this.byAuthor.get(author) ?? []),
+      ...(this.byMessage.get(message) ?? []),
+    ];
     const isPlain = (commit: Commit): boolean =>
       this.records.has(commit.id) && this.earlierNamesakes(commit).length === 0;
     const doubtful = commits.filter((commit) => rivalsOf(commit).length > 0 && !isPlain(commit));
-    const compared = new Set([...doubtful, ...[...new Set(doubtful.map(rivalsOf))].flat()]);
+    const compared = new Set([...doubtful, ...doubtful.flatMap(rivalsOf)]);
     const changes = new Map(withChanges(this.repository, [...compared]).map((change) => [change.id, change]));
     const changeOf = ({ id }: Commit): Change => changes.get(id) as Change;
     const isAlike = (one: Commit, other: Commit): boolean =>
@@ -48,7 +52,10 @@ export class Makers {
       const recorded =
         samePatch.find(({ message }) => message === commit.message) ??
         samePatch.find((each) => changeOf(each).patch !== '') ??
-        rivals.find((each) => isAlike(each, commit));
+        rivals.find(
+          (each) =>
+            isAlike(each, commit) && (each.author === commit.author || !this.repository.isAncestor(each.id, commit.id)),
+        );
       return recorded && originalOf(recorded);
     };
     return new Map(

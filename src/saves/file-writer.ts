@@ -163,7 +163,7 @@ export class FileWriter implements HandleWriter {
     const first = ++this.closes === 1;
     const wroteItself = save.isInDoubt && save.scribe?.process.pid === by.pid;
     // Only a program that has neither closed a copy of the descriptor nor handed one on is surely done.
-    if (first && wroteItself) return this.finishAloud(save);
+    if (first && wroteItself && !isShell(actor.program)) return this.finishAloud(save);
     if (save.isOver) return undefined;
     // A shell closes a descriptor right after opening a redirection, so its first close finishes nothing.
     const staysEmpty = first ? !save.holdsPath && !isShell(actor.program) : true;

@@ -62,6 +62,17 @@ describe.each(GITS)('%s', (git) => {
     expect(await output(tree, `${push}; git log --format=%s origin/main..writefence/B`)).toBe('b3\n');
   });
 
+  test('commits stay their session’s under new dates, and a person can rebuild without one that it has dropped', async () => {
+    const { tree, a, branch } = await team();
+    await output(a, `export GIT_AUTHOR_DATE='2001-02-03 04:05'; ${edit(2, 'a1')}; ${edit(9, 'a2')}; ${edit(15, 'a3')}`);
+    await branch('A');
+    await output(a, 'git reset -q --hard HEAD~; unset GIT_AUTHOR_DATE');
+    await branch('A', '--rebuild');
+    await output(a, 'git rebase -q --ignore-date origin/main');
+    await branch('A', 'redated');
+    expect([await subjects(tree, 'writefence/A'), await subjects(tree, 'redated')]).toEqual(['a1 a2\n', 'a1 a2\n']);
+  });
+
   test('a branch only grows, through amends, rebases, others’ commits and a squash', async () => {
     const { tree, a, b, branch } = await team();
     const publish = async () => {

@@ -252,3 +252,12 @@ test('no false alarms: fresh edits, formatters, regenerated output and work alon
   for (const n of [1, 2]) for (const who of [guest, tree]) succeeded(await who.sh(`echo ${n}$RANDOM > report`));
   expect((await tree.ledger()).filter(({ outcome }) => outcome !== 'ok')).toEqual([]);
 });
+
+test('a shell’s stale save in pieces through one descriptor is merged when that is closed', async () => {
+  const { tree, a, b } = await twoAgents({ f: text() });
+  succeeded(await a.sh('cat f'));
+  succeeded(await b.sh('echo by b >> f'));
+  const pieces = text({ 2: 'by a' }).replace(/(.+)\n/g, 'echo $1 >&3; ');
+  succeeded(await a.sh(`bash -ec 'exec 3> f; ${pieces}'`));
+  expect((await tree.sh('cat f')).stdout).toBe(`${text({ 2: 'by a' })}by b\n`);
+});

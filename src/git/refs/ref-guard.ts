@@ -153,7 +153,8 @@ export class RefGuard {
     const isCopying = addsCopies(mover.process?.command);
     for (const move of moves) {
       const { dropped, made: some } = await this.historyOf(mover, move);
-      if (dropped) return { refused: { path, refusal: wouldDrop(dropped) } };
+      // `branch --rebuild` leaves out only what its session has taken out of HEAD.
+      if (dropped && !isCopying) return { refused: { path, refusal: wouldDrop(dropped) } };
       made.push(...some.filter(({ session }) => !isCopying || session !== mover.actor.session.name));
     }
     const subcommand = mover.process?.command?.subcommand ?? '';
