@@ -1,8 +1,9 @@
 import { join } from 'node:path';
 import { PROJECT } from '../lib/workspace.mjs';
-import { serveCopies } from './filesystems.mjs';
+import { FILESYSTEMS, serveCopies } from './filesystems.mjs';
 import { interleave } from './rounds.mjs';
 import { writeSampleTree } from './sample-tree.mjs';
+import { formatNumber } from './tables.mjs';
 
 const COMMIT = 'git add -A; git commit -qm change';
 
@@ -54,6 +55,36 @@ export async function measureCommit(workspace, { rounds, size }) {
       limit: 50,
     },
   ];
+}
+
+/** How the saves of a long run are spread: over how many files, by how many sessions. Each has a line in every file. */
+const LONG_RUNS = [
+  ['one file', 1, 1],
+  ['1,000 files', 1000, 1],
+  ['100 files that four sessions change in turns', 100, 4],
+];
+
+/** Saves each of the files so many times, with the session's line changed. */
+const saving = (files, line, passes) => `for ((pass = 0; pass < ${passes}; pass++)); do for f in {1..${files}}; do
+  mapfile lines < $f; lines[${line}]="$BASHPID $pass"$'\\n'; printf %s "\${lines[@]}" > $f; done; done`;
+
+export async function measureCommitAfterSaves(workspace, { size }) {
+  const saves = Math.ceil(24_000 * size);
+  const figures = [];
+  for (const [title, files, sessions] of LONG_RUNS) {
+    const root = workspace.folder(`${files}`);
+    await workspace.sh('cd "$1"; for f in $(seq $2); do seq 20 > $f; done', root, files);
+    await workspace.commitAll(root);
+    const place = await FILESYSTEMS.writefence.serve(workspace, root);
+    const shells = [];
+    for (let n = 0; n <= sessions; n++) shells.push(await place.shell(`s${n}`, ['*']));
+    const passes = Math.ceil(saves / files / sessions);
+    if (sessions === 1) await shells[0].run(saving(files, 0, passes));
+    else for (let pass = 0; pass < passes; pass++) for (let n = 0; n < sessions; n++) await shells[n].run(saving(files, 5 * n, 1));
+    const name = `a commit right after ${formatNumber(saves)} saves of ${title}`;
+    figures.push({ name, value: await shells[0].run(COMMIT), unit: 'ms', limit: 1000 });
+  }
+  return figures;
 }
 
 export async function writeOwnProject(workspace) {

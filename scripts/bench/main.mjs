@@ -1,7 +1,8 @@
 import { cpus, release } from 'node:os';
 import { Command, InvalidArgumentError, Option } from 'commander';
 import { PROJECT, withWorkspace } from '../lib/workspace.mjs';
-import { measureCommit, measureLoop } from './commits.mjs';
+import { measureCommands } from './commands.mjs';
+import { measureCommit, measureCommitAfterSaves, measureLoop } from './commits.mjs';
 import { FILESYSTEMS } from './filesystems.mjs';
 import { measureHistory } from './history.mjs';
 import { measureHooks } from './hooks.mjs';
@@ -19,6 +20,7 @@ const PARTS = {
   merge: ['Merging', measureMerge],
   history: ['Real edits', measureHistory],
   commit: ['Committing', measureCommit],
+  saves: ['Committing after many saves', measureCommitAfterSaves],
   loop: ['A real loop', measureLoop],
   isolate: ['Starting an isolated command', measureIsolatedStart],
   isolated: ['Isolated tests', measureIsolatedTests],
@@ -27,6 +29,7 @@ const PARTS = {
   hooks: ["Agents' hooks", measureHooks],
   stalls: ['Slow work beside other sessions', measureStalls],
   scale: ['Scale', measureScale],
+  commands: ['Every command', measureCommands],
 };
 
 /** An option that picks some of a table's keys, by commas. They keep the table's order. */

@@ -18,10 +18,43 @@ function writeVersions(folder) {
   }
 }
 
+const RECORDS = "[{'id': n, 'name': f'item {n}', 'tags': ['a', 'b'], 'done': False} for n in range(4600)]";
+
+/** A script that makes the records, changes some and saves them as JSON of 0.5 MB. It prints the time of the save. */
+function dump(file, ...changed) {
+  return `python3 -c "import json, time
+records = ${RECORDS}
+for n in [${changed}]: records[n]['name'] = f'changed {n}'
+start = time.perf_counter()
+with open('${file}', 'w') as file: json.dump(records, file, indent=2)
+print((time.perf_counter() - start) * 1000)"`;
+}
+
+/** Python writes 8 KB at a time. Nobody else has touched the file of a `fresh` save, which therefore is not judged. */
+async function measureDump(ours, theirs, rounds) {
+  let files = 0;
+  const times = await interleave(rounds * 3, ['fresh', 'informed', 'stale'], async (kind) => {
+    const file = `${files++}.json`;
+    await ours.run(`${dump(file)}; cat ${file}`);
+    if (kind !== 'fresh') await theirs.run(`cat ${file}; ${dump(file, 1000)}`);
+    if (kind === 'informed') await ours.run(`cat ${file}`);
+    await ours.run(kind === 'stale' ? dump(file, 3000) : dump(file, 1000, 3000));
+    const time = Number(ours.output());
+    await ours.run(`[[ $(grep -c changed ${file}) == 2 ]]`);
+    return time;
+  });
+  return [
+    { name: 'a fresh `json.dump` of 0.5 MB', value: times.fresh, unit: 'ms' },
+    { name: "one that holds another's change", value: times.informed / times.fresh, unit: '×', limit: 3 },
+    { name: 'a stale one, which is merged', value: times.stale / times.fresh, unit: '×', limit: 3 },
+  ];
+}
+
 export async function measureMerge(workspace, { rounds }) {
   writeVersions(workspace.base);
   const place = await FILESYSTEMS.writefence.serve(workspace, workspace.folder('tree'));
-  const [ours, theirs] = [await place.shell('ours', ['*.ts*']), await place.shell('theirs', ['*.ts*'])];
+  const write = ['*.ts*', '*.json'];
+  const [ours, theirs] = [await place.shell('ours', write), await place.shell('theirs', write)];
   const bystander = await place.shell('bystander', ['bystander']);
 
   const figures = [];
@@ -48,5 +81,5 @@ export async function measureMerge(workspace, { rounds }) {
       { name: "another session's longest pause meanwhile", value: median(pauses.stale), unit: 'ms', limit: STALL },
     );
   }
-  return figures;
+  return [...figures, ...(await measureDump(ours, theirs, rounds))];
 }

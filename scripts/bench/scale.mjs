@@ -1,35 +1,12 @@
-import { join } from 'node:path';
 import { setTimeout as sleep } from 'node:timers/promises';
+import { busyTree } from './busy-tree.mjs';
 import { cpuTime, descriptorCount, peakMemory, untilQuiet } from './daemon.mjs';
-import { FILESYSTEMS } from './filesystems.mjs';
 import { interleave, median } from './rounds.mjs';
-import { writeSampleTree } from './sample-tree.mjs';
-import { formatNumber } from './tables.mjs';
 
 const IDLE_SECONDS = 10;
 const OPERATIONS = `mkdir own/s0/batch; cd own/s0/batch
   for ((n = 0; n < 1000; n++)); do echo one > $n; read -r _ < $n; echo two > $n; echo three >> $n; done
   cd ..; rm -r batch`;
-
-/** A mounted repository whose files have all been read, with many live sessions and a long ledger. */
-async function busyTree(workspace, name, scale) {
-  const [files, sessions, records] = [200_000, 64, 1_000_000].map((full) => Math.ceil(full * scale));
-  const root = workspace.folder(name);
-  writeSampleTree(join(root, 'src'), files, 50);
-  await workspace.commitAll(root);
-  const { pid, shell } = await FILESYSTEMS.writefence.serve(workspace, root);
-  const shells = [];
-  for (let n = 0; n < sessions; n++) shells.push(await shell(`s${n}`, [`own/s${n}`]));
-  await shells[0].run('find src -type f -exec cat {} + | wc -c');
-
-  // Each file read is one record, and each append that reopens its file is another.
-  const appends = Math.ceil((records - files) / sessions);
-  const fill = (n) => `mkdir -p own/s${n}; for ((n = 0; n < ${appends}; n++)); do echo $n >> own/s${n}/log; done`;
-  await Promise.all(shells.map((each, n) => each.run(fill(n))));
-  const recorded = Number(await workspace.sh('writefence -C "$1" export | wc -l', root));
-  const title = `${formatNumber(files)} files, ${sessions} sessions and ${formatNumber(recorded)} records`;
-  return { root, pid, shell: shells[0], title };
-}
 
 async function mountTime(workspace, root, rounds) {
   const times = [];
@@ -50,7 +27,7 @@ export async function measureScale(workspace, { rounds, size }) {
   const { root, pid, title } = trees.large;
   const costs = await interleave(rounds, Object.keys(trees), async (name) => {
     for (const tree of Object.values(trees)) await untilQuiet(tree.pid);
-    return trees[name].shell.run(OPERATIONS);
+    return trees[name].shells[0].run(OPERATIONS);
   });
 
   await untilQuiet(pid);

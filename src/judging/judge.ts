@@ -1,4 +1,5 @@
 import { createHash } from 'node:crypto';
+import { isDeepStrictEqual } from 'node:util';
 import type { Fingerprint } from '../knowledge/facts.js';
 import { isByOthers } from '../knowledge/file-record.js';
 import type { Change } from '../knowledge/weave.js';
@@ -20,10 +21,17 @@ export function fingerprintOf(content: Buffer): Fingerprint {
   return { size: content.length, digest: createHash('sha256').update(content).digest('base64') };
 }
 
+/** A save in place is judged at its last writes and at its close, mostly with the same text. */
+let last: { past: Past; content: Buffer; evidence: Evidence; verdict: Verdict } | undefined;
+
 /** Decides what becomes of a complete save. It merges only what the session cannot have seen, and refuses in doubt. */
 export function judgeSave(past: Past, content: Buffer, evidence: Evidence): Verdict {
-  const verdict = new Trial(past, content, evidence).verdict();
-  return verdict.kind === 'refused' ? { ...verdict, bytes: fingerprintOf(content) } : verdict;
+  if (last?.past === past && last.content.equals(content) && isDeepStrictEqual(last.evidence, evidence))
+    return last.verdict;
+  const found = new Trial(past, content, evidence).verdict();
+  const verdict = found.kind === 'refused' ? { ...found, bytes: fingerprintOf(content) } : found;
+  last = { past, content, evidence, verdict };
+  return verdict;
 }
 
 class Trial {

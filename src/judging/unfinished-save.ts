@@ -1,7 +1,7 @@
 import { countsOf, diffLines, type Hunk, splitLines } from '../text/line-diff.js';
 import { fingerprintOf, judgeSave } from './judge.js';
 import type { Past } from './past.js';
-import type { Evidence, Refused } from './verdict.js';
+import type { Evidence, Refused, Verdict } from './verdict.js';
 
 const SOMETHING_NEW = 'a line that is yet to be written\n';
 
@@ -16,16 +16,19 @@ export function refuseEarly(past: Past, content: Buffer, evidence: Evidence, isR
   ) as number[];
   const texts = [...ticks.map((tick) => past.at(tick, session).lines), past.currentLines];
   const written = wholeLinesOf(content, texts);
-  // Most saves come whole in one write, and then one diff is enough.
+  const judgeWith = (rest: string): Verdict =>
+    judgeSave(past, rest === '' ? content : Buffer.from(written.join('') + rest, 'latin1'), evidence);
+  const hasReadChange = Math.max(read, shown) > (derived?.from ?? bases[0] ?? 0);
+  // Most saves end as their base does, and then one judgement is enough.
   const [oldest = []] = texts;
-  if (placeIn(oldest, written).passed === oldest.length && judgeSave(past, content, evidence).kind !== 'refused')
-    return undefined;
+  const likelyRest = oldest.slice(placeIn(oldest, written).passed).join('');
+  if ((likelyRest === '' || !hasReadChange) && judgeWith(likelyRest).kind !== 'refused') return undefined;
   const places = texts.map((text) => ({ text, ...placeIn(text, written) }));
   const rests = places.map(({ text, passed }) => text.slice(passed).join(''));
 
   // A change that has been read may yet come further down, and so may something new.
   const hasEnded = rests.includes('');
-  if (written.length === 0 || (!hasEnded && Math.max(read, shown) > (derived?.from ?? bases[0] ?? 0))) return undefined;
+  if (written.length === 0 || (!hasEnded && hasReadChange)) return undefined;
   // Its last lines may replace those of the file, or go before them. A retry must not fail for that for ever.
   if (isRetry) rests.push(past.currentLines.slice(places.at(-1)?.matched).join(''));
 
@@ -35,8 +38,7 @@ export function refuseEarly(past: Past, content: Buffer, evidence: Evidence, isR
 
   let refusal: Refused | undefined;
   for (const rest of new Set(rests.toSorted((a, b) => a.length - b.length))) {
-    const start = rest === '' ? content : Buffer.from(written.join('') + rest, 'latin1');
-    const verdict = judgeSave(past, start, evidence);
+    const verdict = judgeWith(rest);
     if (verdict.kind !== 'refused' || (rest !== '' && !hasEnded && verdict.clashed.length === 0)) return undefined;
     refusal ??= verdict;
   }
@@ -60,12 +62,15 @@ function placeIn(text: readonly string[], written: readonly string[]): { matched
   return { matched: open.from, passed: Math.min(text.length, open.from + written.length - open.at) };
 }
 
+const knownCounts = new WeakMap<readonly string[], Map<string, number>>();
+
 /**
  * How many hunks lie before the last sure match. A blank line or a brace at the end of what is written may match
  * anywhere, which would make all the text before it look deleted.
  */
 function countAnchored(hunks: readonly Hunk[], text: readonly string[]): number {
-  const counts = countsOf(text);
+  const counts = knownCounts.get(text) ?? countsOf(text);
+  knownCounts.set(text, counts);
   for (let index = hunks.length - 1; index >= 0; index--) {
     if (text.slice(hunks[index]?.to, hunks[index + 1]?.from).some((line) => counts.get(line) === 1)) return index + 1;
   }

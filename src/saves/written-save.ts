@@ -14,6 +14,8 @@ import type { OpenFile, Scribe, TreeFile } from './tree-file.js';
 import { describeMerge } from './verdict-text.js';
 
 const PAGE_SIZE = 4096;
+/** Python empties its buffer between two strings, so its writes are only about this long. */
+const [TEXT_BUFFER, TEXT_BUFFER_SLACK] = [8192, 128];
 
 export interface SavePlan {
   readonly old: Content | undefined;
@@ -148,9 +150,18 @@ export class WrittenSave extends Save {
     this.extent = Math.max(this.extent, offset + length);
     if (!this.isInDoubt) return undefined;
     const isSpared = spent.seconds > JUDGING_BUDGET && this.extent < spent.extent * 1.25;
-    // After a whole number of pages, more very likely follows.
-    if (isSpared || this.extent % PAGE_SIZE === 0) return void this.review?.prepare(this.scribe);
+    if (isSpared || this.goesOn(offset, length)) return void this.review?.prepare(this.scribe);
     return this.judgeSoFar('start', this.judge('start'));
+  }
+
+  /**
+   * Whether more very likely follows this write. A full buffer that comes near the old end is judged all the same:
+   * `json.dump(x, open(f, 'w'))` ignores a failure of its last write.
+   */
+  private goesOn(offset: number, length: number): boolean {
+    const left = (this.old?.size ?? 0) - offset;
+    const isNearEnd = left > 0 && left < 2 * length;
+    return this.extent % PAGE_SIZE === 0 || (Math.abs(length - TEXT_BUFFER) <= TEXT_BUFFER_SLACK && !isNearEnd);
   }
 
   /** Cutting the file at the end of what was written is how some writers finish. */

@@ -9,11 +9,11 @@ const SETTING = /^([\s-]*)(?![\s-])(?:export )?(?:(["'])(.*?)\2|([^\s#;:=[{]+(?:
 export function findDamage(path: string, sides: readonly [Buffer, Buffer], merged: Buffer): string | undefined {
   const textOf = (content: Buffer): string => new TextDecoder().decode(content);
   const isWorse = (faults: (text: string) => number): boolean => {
-    const before = sides.map((side) => faults(textOf(side)));
-    return before.every(Number.isFinite) && faults(textOf(merged)) > Math.max(...before);
+    const after = faults(textOf(merged));
+    return sides.every((side) => after > faults(textOf(side)));
   };
   if (SETTINGS.test(path)) return isWorse(doubledSettings) ? 'a merge would set one key twice' : undefined;
-  if (JSON_LINES.test(path) || !sides.every(mayBeJson)) return undefined;
+  if (JSON_LINES.test(path) || !sides.every(mayBeJson) || doubledJsonKeys(textOf(merged), true) === 0) return undefined;
   // Settings files often have comments and trailing commas, and most other JSON must not get any.
   const damaged = [true, false].some((isStrict) => isWorse((text) => doubledJsonKeys(text, isStrict)));
   return damaged ? 'a merge would make the JSON invalid, or have one key twice' : undefined;
