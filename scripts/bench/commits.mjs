@@ -80,7 +80,9 @@ export async function measureCommitAfterSaves(workspace, { size }) {
     for (let n = 0; n <= sessions; n++) shells.push(await place.shell(`s${n}`, ['*']));
     const passes = Math.ceil(saves / files / sessions);
     if (sessions === 1) await shells[0].run(saving(files, 0, passes));
-    else for (let pass = 0; pass < passes; pass++) for (let n = 0; n < sessions; n++) await shells[n].run(saving(files, 5 * n, 1));
+    else
+      for (let pass = 0; pass < passes; pass++)
+        for (let n = 0; n < sessions; n++) await shells[n].run(saving(files, 5 * n, 1));
     const name = `a commit right after ${formatNumber(saves)} saves of ${title}`;
     figures.push({ name, value: await shells[0].run(COMMIT), unit: 'ms', limit: 1000 });
   }

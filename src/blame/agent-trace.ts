@@ -38,7 +38,7 @@ const urlOf = (session: string): string => `writefence:session/${encodeURICompon
 export function agentTrace(
   tree: Tree,
   ledger: LedgerReader,
-  { path: within = '', session, since = 0 }: Pick<RecordFilter, 'path' | 'session' | 'since'>,
+  { path: within = '', session, since = 0 }: Pick<RecordFilter, 'path' | 'since'> & { session?: string | undefined },
 ): TraceRecord {
   const blamer = new Blamer(tree, ledger);
   const family = session === undefined ? undefined : ledger.familyOf(session);

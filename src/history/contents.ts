@@ -8,6 +8,7 @@ import type { LedgerRecord } from '../ledger/record.js';
 import { isKept, keptFilesOf, readKept, unlessGone } from '../store/kept-files.js';
 import { readState, statInTree } from './disk.js';
 import { type Lineage, lineagesOf } from './lineage.js';
+import { relatedChanges } from './related-changes.js';
 
 /** How far a file's ctime may lie after the end of the record that changed it. */
 const CTIME_SLACK_SECONDS = 0.1;
@@ -16,6 +17,7 @@ export const NOT_KEPT = 'no longer kept (collected by gc, too large, or overwrit
 
 /** Reads the contents that records name: from the kept versions, or from the tree while they are still there. */
 export class Contents {
+  private paths: Iterable<string> = [];
   private lineages: Lineage[] | undefined;
   private holders: Map<number, Lineage> | undefined;
 
@@ -28,15 +30,22 @@ export class Contents {
     private readonly family?: Family,
   ) {}
 
-  /** Every file that the ledger has a change of. */
+  /** Every file that has had one of the names given to `around`, and perhaps parts of others. */
   get files(): Lineage[] {
     if (this.lineages) return this.lineages;
-    const records = this.ledger.records({ changesOnly: true, versioned: true, guarded: !this.withUnguarded });
+    const seqs = relatedChanges(this.ledger, this.paths);
+    const records = this.ledger.records({ seqs, versioned: true, guarded: !this.withUnguarded });
     this.lineages = lineagesOf(this.family?.asOneAuthor(records) ?? records);
     return this.lineages;
   }
 
-  /** Spares the pass over the whole ledger, for one who has the records of all the files that it will ask about. */
+  /** Names the files that will be asked about. Of any other, only kept versions are found. */
+  around(paths: Iterable<string>): this {
+    this.paths = paths;
+    return this;
+  }
+
+  /** The same for one who has their records already. */
   among(records: Iterable<LedgerRecord>): this {
     this.lineages = lineagesOf(records);
     return this;

@@ -35,7 +35,7 @@ export class PathHistory {
     ledger: LedgerReader,
     private readonly path: string,
   ) {
-    this.contents = new Contents(tree, ledger, true);
+    this.contents = new Contents(tree, ledger, true).around([path]);
     this.earlierTrees = lastSeqOfEarlierTrees(tree, ledger);
     this.versions = new VersionIndex(this.contents).of(path);
     if (this.versions.length > 0) return;

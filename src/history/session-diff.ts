@@ -15,6 +15,7 @@ import {
   ownChanges,
 } from './own-changes.js';
 import { PatchWriter } from './patch-writer.js';
+import { namesAmong } from './related-changes.js';
 import { ownEvents, requireSession, withinAny } from './selection.js';
 
 export interface SessionDiff {
@@ -31,8 +32,9 @@ type State = FileState | undefined;
 export function sessionDiff(tree: Tree, ledger: LedgerReader, session: string, paths: readonly string[]): SessionDiff {
   requireSession(ledger, session);
   const family = ledger.familyOf(session);
-  const contents = new Contents(tree, ledger, false, family);
   const isAsked = withinAny(paths);
+  const changed = namesAmong(ledger.records({ session, changesOnly: true, versioned: true, guarded: true }));
+  const contents = new Contents(tree, ledger, false, family).around(changed.filter(isAsked));
   const startedAt = family.lives.all.find(({ name }) => name === session)?.start ?? Number.POSITIVE_INFINITY;
   const [before, after] = [new Map<string, FileState>(), new Map<string, FileState>()];
   const missing: string[] = [];

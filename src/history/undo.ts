@@ -6,6 +6,7 @@ import type { LedgerRecord } from '../ledger/record.js';
 import { unkeptFolderOf } from '../policy/names.js';
 import { Contents } from './contents.js';
 import { isFolderMode } from './disk.js';
+import { namesAmong, relatedChanges } from './related-changes.js';
 import { requireRights, rewriteAsSession, undoneOf } from './rewrite.js';
 import { lastSeqOfEarlierTrees, mayLackRecords, ofEarlierTree } from './same-tree.js';
 import { requireSession, withinAny } from './selection.js';
@@ -65,8 +66,11 @@ export function undo(tree: Tree, ledger: LedgerReader, request: UndoRequest): Un
     throw ofEarlierTree(`all that ${session} did`, `\`writefence diff ${shellWord(session)}\` prints it as a patch`);
   const family = ledger.familyOf(session);
   adoptEarlierUndos(ledger, family, afterSeq);
-  const records = first ? [...family.asOneAuthor(ledger.records({ ...filter, afterSeq: first.seq - 1 }))] : [];
-  const plan = planUndo(tree.root, new Contents(tree, ledger, !guardedOnly, family), records, session, paths);
+  const later = { ...filter, afterSeq: first ? first.seq - 1 : Number.MAX_SAFE_INTEGER };
+  const changed = namesAmong(ledger.records({ ...later, session: family }));
+  const records = [...family.asOneAuthor(ledger.records({ ...later, savesAmong: relatedChanges(ledger, changed) }))];
+  const contents = new Contents(tree, ledger, !guardedOnly, family).around(changed);
+  const plan = planUndo(tree.root, contents, records, session, paths);
   const unkept = guardedOnly ? [] : unkeptFolders(ledger.records({ session, afterSeq, changesOnly: true }), paths);
   if (!plan.found && unkept.length === 0 && paths.length > 0)
     throw usageError(`${session} has changed nothing in ${someOf(paths)}`);

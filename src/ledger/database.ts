@@ -57,6 +57,9 @@ const MIGRATIONS: readonly string[] = [
   'ALTER TABLE records ADD COLUMN zone TEXT',
   'ALTER TABLE sessions ADD COLUMN parent TEXT',
   'CREATE TABLE attributions (path TEXT PRIMARY KEY, seq INTEGER NOT NULL, packed BLOB NOT NULL)',
+  `CREATE INDEX changes_by_session ON records (session) WHERE op <> 'read';
+   CREATE INDEX records_by_end ON records ("end");
+   CREATE INDEX records_by_commit ON records ("commit") WHERE "commit" IS NOT NULL;`,
 ];
 
 export const isDiskFull = (error: unknown): boolean => /^SQLITE_(FULL|IOERR)|^ENOSPC/.test(codeOf(error) ?? '');

@@ -1,3 +1,4 @@
+import type { Statement } from 'better-sqlite3';
 import { nativeName } from '../common/names.js';
 import type { StateFolder } from '../common/state-folder.js';
 import { type Connection, explainLedgerError, openDatabase } from './database.js';
@@ -9,7 +10,7 @@ import { type RecordRow, recordOf, type SessionRow, sessionOf } from './rows.js'
 
 export interface RecordFilter {
   /** This session and its descendants. */
-  session?: string | undefined;
+  session?: string | Family | undefined;
   /** Records whose `path` or `to` is this path or lies below it. */
   path?: string | undefined;
   /** Records that ended at or after this time, in Unix seconds. */
@@ -17,6 +18,8 @@ export interface RecordFilter {
   afterSeq?: number | undefined;
   untilSeq?: number | undefined;
   seqs?: readonly number[] | undefined;
+  /** Leaves out the guarded writes and appends, which are most of a ledger, except these. */
+  savesAmong?: readonly number[] | undefined;
   /** Leaves out reads. */
   changesOnly?: boolean | undefined;
   /** Leaves out the changes to files that have no content on record: those in caches and dependency folders. */
@@ -39,11 +42,16 @@ export interface Stretch {
 }
 
 const STRETCH_LENGTH = 2048;
+/** Past so many changes in a folder, going through the ledger finds the first ones sooner than sorting them all. */
+const MAX_LOOKED_UP = 20_000;
+const BY_PATH = "FROM records INDEXED BY changes_by_path WHERE op <> 'read' AND";
+const BY_TARGET = 'FROM records INDEXED BY changes_by_target WHERE';
 const ORDER = { seq: 'seq', newest: 'seq DESC', start: 'start, seq' } as const;
 
 /** Reads one tree's ledger, mounted or not. */
 export class LedgerReader {
   readonly db: Connection;
+  private readonly statements = new Map<string, Statement>();
 
   constructor(readonly state: StateFolder) {
     this.db = openDatabase(state);
@@ -67,21 +75,30 @@ export class LedgerReader {
       conditions.push(condition);
       values.push(...bound);
     };
-    const family = filter.session === undefined ? undefined : this.familyOf(filter.session);
+    const family = typeof filter.session === 'string' ? this.familyOf(filter.session) : filter.session;
     if (family) where('session IN (SELECT value FROM json_each(?))', JSON.stringify(family.names));
-    if (filter.since !== undefined) where('"end" >= ?', filter.since);
+    if (filter.since !== undefined) where('+"end" >= ?', filter.since);
+    if (filter.since !== undefined && !filter.seqs)
+      where('seq >= (SELECT min(seq) FROM records INDEXED BY records_by_end WHERE "end" >= ?)', filter.since);
     if (filter.afterSeq !== undefined) where('seq > ?', filter.afterSeq);
     if (filter.untilSeq !== undefined) where('seq <= ?', filter.untilSeq);
     if (filter.seqs) where('seq IN (SELECT value FROM json_each(?))', JSON.stringify(filter.seqs));
+    if (filter.savesAmong) {
+      const among = 'seq IN (SELECT value FROM json_each(?))';
+      where(`(op NOT IN ('write', 'append') OR zone IS NOT NULL OR ${among})`, JSON.stringify(filter.savesAmong));
+    }
     if (filter.changesOnly) where("op <> 'read'");
     if (filter.versioned) {
       where("(op NOT IN ('write', 'append', 'unlink') OR coalesce(before, after, submitted) IS NOT NULL)");
     }
     if (filter.guarded) where('zone IS NULL');
     if (filter.commit !== undefined) where('"commit" = ?', filter.commit);
-    if (filter.commitsOnly) where("op = 'commit' AND outcome <> 'refused'");
+    if (filter.commitsOnly) {
+      where('seq IN (SELECT seq FROM records INDEXED BY records_by_commit WHERE "commit" IS NOT NULL)');
+      where("op = 'commit' AND outcome <> 'refused'");
+    }
     if (filter.path) {
-      const [condition, bound] = withinPath(filter.path);
+      const [condition, bound] = this.withinPath(filter.path, filter.changesOnly);
       where(condition, ...bound);
     }
     const sql = `SELECT * FROM records WHERE ${conditions.join(' AND ')} ORDER BY ${ORDER[filter.order ?? 'seq']} LIMIT ?`;
@@ -102,6 +119,19 @@ export class LedgerReader {
     } catch (error) {
       throw explainLedgerError(error, this.state.ledger);
     }
+  }
+
+  /** The `seq` of each change whose `path` or `to` is this very name. */
+  changesNaming(name: string): number[] {
+    return this.all(`SELECT seq ${BY_PATH} path = @name UNION ALL SELECT seq ${BY_TARGET} "to" = @name`, {
+      name: nativeName(name),
+    }).map(({ seq }) => seq);
+  }
+
+  /** Those of them that have a `to`. */
+  movesNaming(name: string): LedgerRecord[] {
+    const sql = `SELECT * ${BY_PATH} path = @name AND "to" IS NOT NULL UNION ALL SELECT * ${BY_TARGET} "to" = @name`;
+    return this.all(sql, { name: nativeName(name) }).map(recordOf);
   }
 
   /** The whole ledger in stretches, newest first. */
@@ -136,13 +166,39 @@ export class LedgerReader {
   close(): void {
     this.db.close();
   }
+
+  /** Only changes have an index by path. */
+  private withinPath(path: string, changesOnly = false): [condition: string, bound: unknown[]] {
+    const [ofPath, ofTarget] = [rangesOf('path'), rangesOf('"to"')];
+    const bounds = boundsOf(path);
+    const lookUps = [
+      ...ofPath.map((range) => `SELECT seq ${BY_PATH} ${range}`),
+      ...ofTarget.map((range) => `SELECT seq ${BY_TARGET} ${range}`),
+    ].join(' UNION ALL ');
+    const isFew =
+      changesOnly && this.all(`${lookUps} LIMIT 1 OFFSET ${MAX_LOOKED_UP}`, ...bounds, ...bounds).length === 0;
+    return [isFew ? `seq IN (${lookUps})` : `(${[...ofPath, ...ofTarget].join(' OR ')})`, [...bounds, ...bounds]];
+  }
+
+  private all(sql: string, ...bound: unknown[]): RecordRow[] {
+    try {
+      const statement = this.statements.get(sql) ?? this.db.prepare(sql);
+      this.statements.set(sql, statement);
+      return statement.all(...bound) as RecordRow[];
+    } catch (error) {
+      throw explainLedgerError(error, this.state.ledger);
+    }
+  }
 }
 
-/** Ranges that an index can serve. `0` follows `/`, and names below a UTF-8 folder may be stored as BLOBs. */
-function withinPath(path: string): [string, unknown[]] {
+/** A path and what lies below it, as ranges that an index can serve. Names below a UTF-8 folder may be stored as BLOBs. */
+function rangesOf(column: string): string[] {
+  const below = `${column} > ? AND ${column} < ?`;
+  return [`${column} = ?`, below, below];
+}
+
+/** The values for those ranges. `0` follows `/`. */
+function boundsOf(path: string): unknown[] {
   const bounds = [path, `${path}/`, `${path}0`].map(nativeName);
-  const blobBounds = bounds.slice(1).map((bound) => Buffer.from(bound));
-  const test = (column: string): string =>
-    `${column} = ? OR (${column} > ? AND ${column} < ?) OR (${column} > ? AND ${column} < ?)`;
-  return [`(${test('path')} OR ${test('"to"')})`, [...bounds, ...blobBounds, ...bounds, ...blobBounds]];
+  return [...bounds, ...bounds.slice(1).map((bound) => Buffer.from(bound))];
 }

@@ -3,6 +3,7 @@ import type { Tree } from '../client/tree.js';
 import { usageError } from '../common/errors.js';
 import { printable } from '../common/text.js';
 import { Contents } from '../history/contents.js';
+import { namesAmong } from '../history/related-changes.js';
 import type { RecordFilter } from '../ledger/reader.js';
 import type { LedgerRecord } from '../ledger/record.js';
 import { changesOf } from './changes.js';
@@ -24,7 +25,8 @@ export function collectReport(
     if (records.length === 0) throw usageError('no records match, so there is nothing to report');
     const truncated = records.splice(MAX_RECORDS).length > 0;
     records.sort((a, b) => a.start - b.start || a.seq - b.seq);
-    const changes = diffs ? changesOf(tree, new Contents(tree, ledger), records) : new Map();
+    const contents = new Contents(tree, ledger).around(namesAmong(records.filter(({ op }) => op !== 'read')));
+    const changes = diffs ? changesOf(tree, contents, records) : new Map();
     const uncontended = all ? [] : records.filter(freeChangeTest(tree)).map(({ seq }) => seq);
     const data = {
       root: printable(tree.root),

@@ -51,7 +51,7 @@ export function verify(tree: Tree, { rev = 'HEAD', all = false }: VerifyRequest 
   const unattributed = all && tree.mount === 'unmounted' && !existsSync(stateFolderOf(tree.root).ledger);
   const ledger = differing.length === 0 || unattributed ? undefined : openLedger(tree);
   try {
-    const attribution = ledger && new Attribution(tree, repository, ledger, commit);
+    const attribution = ledger && new Attribution(tree, repository, ledger, commit, differing);
     const differences = differing.map((file) => ({
       path: repository.treePathOf(file.path),
       rewrittenBy: attribution?.rewritersOf(file) ?? [UNRECORDED],
@@ -94,8 +94,9 @@ class Attribution {
     private readonly repository: Repository,
     ledger: LedgerReader,
     commit: string,
+    files: readonly CommittedFile[],
   ) {
-    this.contents = new Contents(tree, ledger);
+    this.contents = new Contents(tree, ledger).around(files.map(({ path }) => repository.treePathOf(path)));
     this.index = new VersionIndex(this.contents);
     this.committer = [...ledger.records({ commit })].find((record) => record.outcome !== 'refused')?.session;
     this.named = new Set(ledger.sessions().map((session) => session.name));

@@ -3,7 +3,6 @@ import { type Command, Option } from 'commander';
 import { treePath } from '../../client/tree.js';
 import { plural, printable } from '../../common/text.js';
 import type { ExportedRecord, ExportFormat } from '../../ledger/export.js';
-import type { LedgerReader, RecordFilter } from '../../ledger/reader.js';
 import { defineReport, treeOf } from '../define.js';
 import { rerunMounted } from '../momentary-mount.js';
 import { warn } from '../output.js';
@@ -68,17 +67,14 @@ async function log(
   const { session, since, limit } = options;
   const filter = { session, since, path: treePath(tree, path ?? tree.root), changesOnly: !options.reads };
   const ledger = openLedger(tree);
-  const afterSeq = limit === undefined ? undefined : seqBeforeNewest(ledger, filter, limit);
+  const listed =
+    limit === undefined
+      ? filter
+      : { seqs: Array.from(ledger.records({ ...filter, order: 'newest', limit }), ({ seq }) => seq) };
   function* records(): Generator<ExportedRecord> {
-    for (const record of ledger.records({ ...filter, afterSeq, limit })) yield exportedRecord(record);
+    for (const record of ledger.records(listed)) yield exportedRecord(record);
   }
   await writeText(options.json ? jsonArray(records()) : logLines(records()));
-}
-
-function seqBeforeNewest(ledger: LedgerReader, filter: RecordFilter, count: number): number | undefined {
-  let oldest: number | undefined;
-  for (const { seq } of ledger.records({ ...filter, order: 'newest', limit: count })) oldest = seq - 1;
-  return oldest;
 }
 
 function* logLines(records: Iterable<ExportedRecord>): Generator<string> {
