@@ -61,7 +61,7 @@ export async function measureCommit(workspace, { rounds, size }) {
 const LONG_RUNS = [
   ['one file', 1, 1],
   ['1,000 files', 1000, 1],
-  ['100 files that four sessions change in turns', 100, 4],
+  ['400 files that four sessions change in turns', 400, 4],
 ];
 
 /** Saves each of the files so many times, with the session's line changed. */

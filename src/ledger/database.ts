@@ -58,6 +58,7 @@ const MIGRATIONS: readonly string[] = [
   'ALTER TABLE sessions ADD COLUMN parent TEXT',
   'CREATE TABLE attributions (path TEXT PRIMARY KEY, seq INTEGER NOT NULL, packed BLOB NOT NULL)',
   `CREATE INDEX changes_by_session ON records (session) WHERE op <> 'read';
+   CREATE INDEX moves_by_path ON records (path) WHERE "to" IS NOT NULL;
    CREATE INDEX records_by_end ON records ("end");
    CREATE INDEX records_by_commit ON records ("commit") WHERE "commit" IS NOT NULL;`,
 ];

@@ -6,7 +6,7 @@ import { Family } from './family.js';
 import { ingestToRead } from './ingest.js';
 import { Lives } from './lives.js';
 import type { LedgerRecord, SessionRecord } from './record.js';
-import { type RecordRow, recordOf, type SessionRow, sessionOf } from './rows.js';
+import { type RecordRow, recordOf, rowsOf, type SessionRow, sessionOf } from './rows.js';
 
 export interface RecordFilter {
   /** This session and its descendants. */
@@ -106,8 +106,8 @@ export class LedgerReader {
     if (room === 0) return;
     try {
       // Some rows of a family's names may be of other lives, so there SQLite cannot count them.
-      const rows = this.db.prepare(sql).iterate(...values, family ? -1 : (filter.limit ?? -1));
-      for (const row of rows as Iterable<RecordRow>) {
+      const rows = rowsOf(this.db.prepare(sql), ...values, family ? -1 : (filter.limit ?? -1));
+      for (const row of rows) {
         if (family && !family.made(row)) continue;
         // Read while the query is open, they are as new as its rows.
         lives ??= this.lives();
@@ -130,7 +130,8 @@ export class LedgerReader {
 
   /** Those of them that have a `to`. */
   movesNaming(name: string): LedgerRecord[] {
-    const sql = `SELECT * ${BY_PATH} path = @name AND "to" IS NOT NULL UNION ALL SELECT * ${BY_TARGET} "to" = @name`;
+    const sql = `SELECT * FROM records INDEXED BY moves_by_path WHERE path = @name AND "to" IS NOT NULL
+                 UNION ALL SELECT * ${BY_TARGET} "to" = @name`;
     return this.all(sql, { name: nativeName(name) }).map(recordOf);
   }
 

@@ -1,3 +1,4 @@
+import type { Statement } from 'better-sqlite3';
 import type { Content } from '../common/content.js';
 import { decodeName, nativeName } from '../common/names.js';
 import type { LedgerRecord, Operation, Outcome, SessionRecord, UnguardedZone } from './record.js';
@@ -74,6 +75,35 @@ export function recordValues(record: LedgerRecord): unknown[] {
     record.commit ?? null,
     record.zone ?? null,
   ];
+}
+
+/** The rows of a `SELECT *` from the records. The binding takes much longer to name their columns itself. */
+export function* rowsOf(statement: Statement, ...bound: unknown[]): Generator<RecordRow> {
+  for (const values of statement.raw().iterate(...bound) as Iterable<unknown[]>) {
+    const [seq, session, pid, process, op, path, to, start, end, bytes, outcome, reason, waited, ...rest] = values;
+    const [before, after, submitted, members, commit, zone] = rest;
+    yield {
+      seq,
+      session,
+      pid,
+      process,
+      op,
+      path,
+      to,
+      start,
+      end,
+      bytes,
+      outcome,
+      reason,
+      waited,
+      before,
+      after,
+      submitted,
+      members,
+      commit,
+      zone,
+    } as RecordRow;
+  }
 }
 
 export function recordOf(row: RecordRow): LedgerRecord {

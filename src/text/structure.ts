@@ -13,7 +13,7 @@ export function findDamage(path: string, sides: readonly [Buffer, Buffer], merge
     return sides.every((side) => after > faults(textOf(side)));
   };
   if (SETTINGS.test(path)) return isWorse(doubledSettings) ? 'a merge would set one key twice' : undefined;
-  if (JSON_LINES.test(path) || !sides.every(mayBeJson) || doubledJsonKeys(textOf(merged), true) === 0) return undefined;
+  if (JSON_LINES.test(path) || !sides.every(mayBeJson) || isSoundJson(textOf(merged))) return undefined;
   // Settings files often have comments and trailing commas, and most other JSON must not get any.
   const damaged = [true, false].some((isStrict) => isWorse((text) => doubledJsonKeys(text, isStrict)));
   return damaged ? 'a merge would make the JSON invalid, or have one key twice' : undefined;
@@ -29,6 +29,16 @@ export function breaksJson(path: string, whole: Buffer, part: Buffer): boolean {
 
 function mayBeJson(content: Buffer): boolean {
   return /[\]}]\s*$/.test(content.toString('latin1', Math.max(0, content.length - 256)));
+}
+
+/** Valid, with no key twice, which parsing would drop with its colon. It is several times as quick as counting those. */
+function isSoundJson(text: string): boolean {
+  const colons = (json: string): number => json.replace(/"[^"\\]*(?:\\.[^"\\]*)*"|[^":]+/g, '').length;
+  try {
+    return colons(text) === colons(JSON.stringify(JSON.parse(text)));
+  } catch {
+    return false;
+  }
 }
 
 const INVALID = Symbol();

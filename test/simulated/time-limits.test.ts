@@ -193,3 +193,34 @@ test('judging the writes of a line-by-line saver takes about 2 s, and then only 
     expect(seconds).toBeLessThan(3.5);
   });
 });
+
+describe('a stale save that comes in buffers of about 8 KB', () => {
+  const long = Array.from({ length: 10_000 }, (_, n) => `line ${n}\n`).join('');
+  /** Gives the outcome of each write, and how many times the save was judged meanwhile. */
+  const dump = (text) =>
+    pair({ f: long }, async (world, a, b) => {
+      await look(a, 'f');
+      await sed(b, 'f', 'line 5000', 'by b');
+      await world.sleep(5);
+      [world.latency, world.helperSeconds] = [() => 1e-5, () => 0.1];
+      const writes: string[] = [];
+      const writeAll = async (file) => {
+        for (const buffer of text.match(/.{1,8190}/gs)) writes.push(await outcomeOf(a.write(file, buffer)));
+      };
+      const seconds = await secondsOf(world, outcomeOf(a.using('f', REDIRECT, writeAll)));
+      await world.sleep(1);
+      return { writes, judgements: Math.floor(seconds / 0.1), content: world.read('f') };
+    });
+
+  test('is judged only near its end', async () => {
+    const { judgements, content } = await dump(long.replace('line 9\n', 'by a\n'));
+    expect(judgements).toBeLessThanOrEqual(4);
+    expect(content).toBe(long.replace('line 9\n', 'by a\n').replace('line 5000', 'by b'));
+  });
+
+  test('hears of a clash before its last write, whose failure a writer may ignore', async () => {
+    const { writes, content } = await dump(long.replace('line 5000', 'by a'));
+    expect(writes.at(-2)).toBe('EBUSY');
+    expect(content).toBe(long.replace('line 5000', 'by b'));
+  });
+});
