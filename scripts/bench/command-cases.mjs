@@ -16,7 +16,7 @@ const limit = 300;
  * through the `whole` tree or ledger is timed once.
  */
 export const COMMANDS = {
-  status: { limit },
+  status: { limit, before: `echo // >> ${COMMON_FILE}` },
   why: { limit },
   [`why ${THEIRS}`]: { limit, guest: true },
   [`who ${COMMON_FILE}`]: { limit },

@@ -10,7 +10,6 @@ import { formatNumber, printTable } from './tables.mjs';
 
 const MCP_CALLER = `node '${fileURLToPath(new URL('mcp-caller.mjs', import.meta.url))}'`;
 const SMALL = 0.001;
-const SAVES = { small: 30, large: 1500 };
 
 async function requireEveryCase() {
   const { COMMAND_GROUPS } = await import('../../dist/cli/groups.js');
@@ -24,7 +23,8 @@ async function requireEveryCase() {
 }
 
 async function workedTree(workspace, name, scale) {
-  const tree = await busyTree(workspace, name, scale, (shells) => doDaysWork(shells, SAVES[name]));
+  const saves = Math.min(1500, Math.ceil(30_000 * scale));
+  const tree = await busyTree(workspace, name, scale, (shells) => doDaysWork(shells, saves));
   return { ...tree, asker: tree.shells[ASKER], guest: await openShell(workspace, tree.root) };
 }
 

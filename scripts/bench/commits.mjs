@@ -1,8 +1,9 @@
+import { mkdirSync, writeFileSync } from 'node:fs';
 import { join } from 'node:path';
 import { PROJECT } from '../lib/workspace.mjs';
 import { FILESYSTEMS, serveCopies } from './filesystems.mjs';
 import { interleave } from './rounds.mjs';
-import { writeSampleTree } from './sample-tree.mjs';
+import { sourceLines, writeSampleTree } from './sample-tree.mjs';
 import { formatNumber } from './tables.mjs';
 
 const COMMIT = 'git add -A; git commit -qm change';
@@ -57,34 +58,37 @@ export async function measureCommit(workspace, { rounds, size }) {
   ];
 }
 
-/** How the saves of a long run are spread: over how many files, by how many sessions. Each has a line in every file. */
-const LONG_RUNS = [
-  ['one file', 1, 1],
-  ['1,000 files', 1000, 1],
-  ['400 files that four sessions change in turns', 400, 4],
-];
+/** How 24,000 saves are spread. Sessions that take `turns` each change a line of their own in the same files. */
+const LONG_RUNS = {
+  'of one file': { files: 1, sessions: 1 },
+  'by eight sessions, of 100 files each': { files: 100, sessions: 8 },
+  'by eight sessions, each of another file': { files: 3000, sessions: 8 },
+  'by four sessions in turns, of the same 400 files': { files: 400, sessions: 4, turns: true },
+};
 
-/** Saves each of the files so many times, with the session's line changed. */
-const saving = (files, line, passes) => `for ((pass = 0; pass < ${passes}; pass++)); do for f in {1..${files}}; do
-  mapfile lines < $f; lines[${line}]="$BASHPID $pass"$'\\n'; printf %s "\${lines[@]}" > $f; done; done`;
+const saving = (folder, files, line, passes) => `cd ${folder}; for _ in {1..${passes}}; do for f in {1..${files}}; do
+  mapfile lines < $f; lines[${line}]="$BASHPID $((++saves))"$'\\n'; printf %s "\${lines[@]}" > $f; done; done`;
 
 export async function measureCommitAfterSaves(workspace, { size }) {
-  const saves = Math.ceil(24_000 * size);
   const figures = [];
-  for (const [title, files, sessions] of LONG_RUNS) {
-    const root = workspace.folder(`${files}`);
-    await workspace.sh('cd "$1"; for f in $(seq $2); do seq 20 > $f; done', root, files);
+  for (const [title, { sessions, turns, ...run }] of Object.entries(LONG_RUNS)) {
+    const files = Math.ceil(run.files * size);
+    const passes = Math.ceil((24_000 * size) / files / sessions);
+    const folders = Array.from({ length: sessions }, (_, n) => (turns ? 'common' : `s${n}`));
+    const root = workspace.folder(`run${figures.length}`);
+    for (const folder of folders) {
+      mkdirSync(join(root, folder), { recursive: true });
+      for (let file = 1; file <= files; file++) writeFileSync(join(root, folder, `${file}`), sourceLines(20).join(''));
+    }
     await workspace.commitAll(root);
     const place = await FILESYSTEMS.writefence.serve(workspace, root);
-    const shells = [];
-    for (let n = 0; n <= sessions; n++) shells.push(await place.shell(`s${n}`, ['*']));
-    const passes = Math.ceil(saves / files / sessions);
-    if (sessions === 1) await shells[0].run(saving(files, 0, passes));
-    else
-      for (let pass = 0; pass < passes; pass++)
-        for (let n = 0; n < sessions; n++) await shells[n].run(saving(files, 5 * n, 1));
-    const name = `a commit right after ${formatNumber(saves)} saves of ${title}`;
+    const shells = await Promise.all(folders.map((folder, n) => place.shell(`s${n}`, [folder])));
+    const save = (n, times) => shells[n].run(saving(folders[n], files, 2 * n, times));
+    if (turns) for (let turn = 0; turn < passes * sessions; turn++) await save(turn % sessions, 1);
+    else await Promise.all(shells.map((_, n) => save(n, passes)));
+    const name = `a session's commit right after ${formatNumber(passes * files * sessions)} saves ${title}`;
     figures.push({ name, value: await shells[0].run(COMMIT), unit: 'ms', limit: 1000 });
+    await place.settle();
   }
   return figures;
 }

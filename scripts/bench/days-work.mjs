@@ -3,7 +3,7 @@ import { COMMON_FILE } from './busy-tree.mjs';
 /** One session in so many commits. */
 const COMMITTERS = 8;
 
-/** Saves each of its 100 files 15 times, after a read. Then it renames, deletes, and is refused. */
+/** Saves new files 15 times each, after a read, and edits 20 old ones. Then it renames, deletes, and is refused. */
 const editing = (n, saves) => `mkdir -p own/s${n} src/p${n}/new; cd src/p${n}
   for ((i = 0; i < ${saves}; i++)); do
     f=new/$((i / 15)).ts text=

@@ -31,22 +31,30 @@ print((time.perf_counter() - start) * 1000)"`;
 }
 
 /** Python writes 8 KB at a time. Nobody else has touched the file of a `fresh` save, which therefore is not judged. */
-async function measureDump(ours, theirs, rounds) {
+async function measureDump({ settle }, ours, theirs, rounds) {
+  const saving = { fresh: [], informed: [], stale: [] };
   let files = 0;
-  const times = await interleave(rounds * 3, ['fresh', 'informed', 'stale'], async (kind) => {
+  const times = await interleave(rounds, Object.keys(saving), async (kind) => {
     const file = `${files++}.json`;
     await ours.run(`${dump(file)}; cat ${file}`);
     if (kind !== 'fresh') await theirs.run(`cat ${file}; ${dump(file, 1000)}`);
     if (kind === 'informed') await ours.run(`cat ${file}`);
-    await ours.run(kind === 'stale' ? dump(file, 3000) : dump(file, 1000, 3000));
-    const time = Number(ours.output());
+    await settle();
+    const time = await ours.run(kind === 'stale' ? dump(file, 3000) : dump(file, 1000, 3000));
+    saving[kind].push(Number(ours.output()));
     await ours.run(`[[ $(grep -c changed ${file}) == 2 ]]`);
     return time;
   });
   return [
-    { name: 'a fresh `json.dump` of 0.5 MB', value: times.fresh, unit: 'ms' },
+    { name: 'a script with a fresh `json.dump` of 0.5 MB', value: times.fresh, unit: 'ms' },
     { name: "one that holds another's change", value: times.informed / times.fresh, unit: '×', limit: 3 },
     { name: 'a stale one, which is merged', value: times.stale / times.fresh, unit: '×', limit: 3 },
+    {
+      name: 'the same from its open to its close alone',
+      value: median(saving.stale) / median(saving.fresh),
+      unit: '×',
+      limit: 3,
+    },
   ];
 }
 
@@ -81,5 +89,5 @@ export async function measureMerge(workspace, { rounds }) {
       { name: "another session's longest pause meanwhile", value: median(pauses.stale), unit: 'ms', limit: STALL },
     );
   }
-  return [...figures, ...(await measureDump(ours, theirs, rounds))];
+  return [...figures, ...(await measureDump(place, ours, theirs, rounds))];
 }

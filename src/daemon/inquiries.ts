@@ -69,13 +69,10 @@ export function inquiries(fence: Fence): Handlers<'status' | 'why' | 'who' | 'ch
   let comparedAt = 0;
 
   /** A file may have been changed back to what HEAD has. Commits in a git directory outside the mount go unseen. */
-  async function noticeFinishedWork(): Promise<void> {
+  async function noticeFinishedWork(paths: Iterable<string>, since: number): Promise<void> {
     const isExternal = repositories.main?.repository.isExternal;
-    const since = comparedAt;
-    comparedAt = clock.now();
     const mayBeFinished = (path: string): boolean =>
       isExternal || files.find(path).work.some(({ time, created, last }) => time >= since && !(created && last));
-    const paths = new Set(knowledge.workers().flatMap((name) => [...knowledge.workOf(name)]));
     const asked = [...paths].filter((path) => mayBeFinished(path) && repositories.couldCommit(path));
     if (asked.length > 0) await atMost(clock, COMPARING_SECONDS, repositories.checkCommitted(asked));
   }
@@ -109,7 +106,9 @@ export function inquiries(fence: Fence): Handlers<'status' | 'why' | 'who' | 'ch
 
   return {
     async status({ session: caller }) {
-      await noticeFinishedWork();
+      const since = comparedAt;
+      comparedAt = clock.now();
+      await noticeFinishedWork(new Set(knowledge.workers().flatMap((name) => [...knowledge.workOf(name)])), since);
       const { root, state } = fence.foundations;
       const listed = new Set([...sessions.live.values(), ...sessions.owners, ...work.sessions()]);
       const infos = [...listed].map((session) => describeSession(fence, session));
@@ -141,7 +140,7 @@ export function inquiries(fence: Fence): Handlers<'status' | 'why' | 'who' | 'ch
       unseen ? recorder.notices.unseen(session) : recorder.notices.recent(session, path),
 
     async who(_, { path }) {
-      await noticeFinishedWork();
+      await noticeFinishedWork(work.has(path) ? [path] : [], comparedAt);
       const zone = await patiently(() => gate.zoneOf(path, false));
       return { ...holdersOf(path), free: zone === 'free' };
     },

@@ -1,7 +1,7 @@
 import { readFileSync, statSync } from 'node:fs';
 import { isAbsolute, join } from 'node:path';
 import { decodeName, encodeName } from '../common/names.js';
-import { baseName, childPath, isWithin, pathBelow } from '../common/paths.js';
+import { baseName, childPath, isWithin, parentPath, pathBelow } from '../common/paths.js';
 import { AREAS_FOLDER } from '../policy/names.js';
 import { Blobs } from './blobs.js';
 import type { GitContext } from './context.js';
@@ -49,9 +49,11 @@ export interface Stored {
 export const SUBMODULE = '160000';
 const MAX_NAMED_PATHS = 200;
 
-/** The paths as arguments of a listing, or none where listing all is simpler. */
-export const nameable = (paths: readonly string[]): readonly string[] =>
-  paths.length <= MAX_NAMED_PATHS && paths.every((path) => path.isWellFormed()) ? paths : [];
+/** Arguments for a listing that has these paths: they themselves, or else their folders, or else none. */
+export function nameable(paths: readonly string[]): readonly string[] {
+  if (paths.length > MAX_NAMED_PATHS) return nameable([...new Set(paths.map(parentPath))]);
+  return paths.every((path) => path !== '' && path.isWellFormed()) ? paths : [];
+}
 
 export const newSideOf = ({ newMode: mode, newId: id }: Difference): Stored | undefined =>
   Number(mode) > 0 ? { mode, id } : undefined;
