@@ -3,7 +3,7 @@ import { tmpdir } from 'node:os';
 import { join } from 'node:path';
 import { encodeName } from '../common/names.js';
 import { statInTree } from '../history/disk.js';
-import type { Repository } from './repository.js';
+import { gitOutput, type Repository } from './repository.js';
 
 /** A file as a commit has it. `blob` is absent if the commit deleted it, and `parentBlob` if it added it. */
 export interface CommittedFile {
@@ -19,6 +19,15 @@ const PLAIN_INDEX = ['splitIndex', 'fsmonitor', 'ignoreStat', 'sparseCheckout'].
   '-c',
   `core.${key}=false`,
 ]);
+const DIFF_BY_CONTENT = [
+  '-c',
+  'diff.autoRefreshIndex=true',
+  'diff',
+  '--name-only',
+  '--no-renames',
+  '--no-relative',
+  '-z',
+];
 
 /** The files that a commit changed from its first parent, and with `all` the rest of its files too. */
 export function filesOfCommit(repository: Repository, commit: string, all: boolean): CommittedFile[] {
@@ -52,12 +61,21 @@ export function differingFromDisk(repository: Repository, files: readonly Commit
   try {
     const env = { ...process.env, GIT_INDEX_FILE: join(folder, 'index') };
     const entries = files.flatMap(({ mode, blob, path }) => (blob ? [`${mode} ${blob}\t${path}\0`] : []));
-    repository.run([...PLAIN_INDEX, 'update-index', '-z', '--index-info'], {
-      env,
+    // In the tree's repository, git that writes an index would first be given its own view of the whole tree.
+    const hash = repository.run(['rev-parse', '--show-object-format']).toString().trim();
+    const aside = {
+      ...env,
+      GIT_DIR: folder,
+      GIT_COMMON_DIR: undefined,
+      GIT_WORK_TREE: undefined,
+      GIT_DEFAULT_HASH: hash,
+    };
+    gitOutput(folder, ['init', '-q', '--bare', '--template='], { env: aside });
+    gitOutput(folder, [...PLAIN_INDEX, 'update-index', '-z', '--index-info'], {
+      env: aside,
       input: encodeName(entries.join('')),
     });
-    repository.run([...PLAIN_INDEX, 'update-index', '-q', '--refresh'], { env });
-    const changed = new Set(repository.fields([...PLAIN_INDEX, 'diff-files', '--name-only', '-z'], { env }));
+    const changed = new Set(repository.fields([...PLAIN_INDEX, ...DIFF_BY_CONTENT], { env }));
     const isThere = (path: string): boolean => statInTree(repository.root, path)?.isDirectory() === false;
     return files.filter(({ path, blob }) => (blob ? changed.has(path) : isThere(path)));
   } finally {
