@@ -148,6 +148,7 @@ export class Comparison {
 
   /** It has what was there before the change, or some of that which the file no longer has. */
   putsBack(change: Hunk): boolean {
+    if (this.holds(change)) return false;
     const added = new Set(change.lines.map(gistOf));
     const isStillThere = (gist: string): boolean =>
       !added.has(gist) && this.draft.gists.count(gist) >= this.baseGists.count(gist);
@@ -156,7 +157,7 @@ export class Comparison {
       !this.replaces(change) ||
       telling.some((line) => this.isRevived(line)) ||
       (telling.length > 0 && telling.map(gistOf).every(isStillThere));
-    return !this.holds(change) && isBack && !this.holdsInAnotherForm(change);
+    return isBack && !this.holdsInAnotherForm(change);
   }
 
   /**
@@ -264,7 +265,8 @@ export class Comparison {
   private get revived(): Set<string> {
     if (!this.knownRevived) {
       this.knownRevived = new Set([...this.draft.newLines].map(gistOf).filter(Boolean));
-      if (this.knownRevived.size > 0) for (const line of this.draft.current) this.knownRevived.delete(gistOf(line));
+      if (this.knownRevived.size > 0)
+        for (const line of new Set(this.draft.current)) this.knownRevived.delete(gistOf(line));
     }
     return this.knownRevived;
   }

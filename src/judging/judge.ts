@@ -24,10 +24,20 @@ export function fingerprintOf(content: Buffer): Fingerprint {
 /** A save in place is judged at its last writes and at its close, mostly with the same text. */
 let last: { past: Past; content: Buffer; evidence: Evidence; verdict: Verdict } | undefined;
 
+function lastOn(past: Past, evidence: Evidence): typeof last {
+  return last?.past === past && isDeepStrictEqual(last.evidence, evidence) ? last : undefined;
+}
+
+/** Whether the text that was judged last begins so, and was not refused. */
+export function beginsAccepted(past: Past, start: Buffer, evidence: Evidence): boolean {
+  const known = lastOn(past, evidence);
+  return known?.verdict.kind !== 'refused' && known?.content.subarray(0, start.length).equals(start) === true;
+}
+
 /** Decides what becomes of a complete save. It merges only what the session cannot have seen, and refuses in doubt. */
 export function judgeSave(past: Past, content: Buffer, evidence: Evidence): Verdict {
-  if (last?.past === past && last.content.equals(content) && isDeepStrictEqual(last.evidence, evidence))
-    return last.verdict;
+  const known = lastOn(past, evidence);
+  if (known?.content.equals(content)) return known.verdict;
   const found = new Trial(past, content, evidence).verdict();
   const verdict = found.kind === 'refused' ? { ...found, bytes: fingerprintOf(content) } : found;
   last = { past, content, evidence, verdict };

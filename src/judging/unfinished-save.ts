@@ -1,5 +1,5 @@
 import { countsOf, diffLines, type Hunk, splitLines } from '../text/line-diff.js';
-import { fingerprintOf, judgeSave } from './judge.js';
+import { beginsAccepted, fingerprintOf, judgeSave } from './judge.js';
 import type { Past } from './past.js';
 import type { Evidence, Refused, Verdict } from './verdict.js';
 
@@ -10,6 +10,7 @@ const SOMETHING_NEW = 'a line that is yet to be written\n';
  * would be refused whichever version supplied the rest. `isRetry` is for one whose session has been refused and read again.
  */
 export function refuseEarly(past: Past, content: Buffer, evidence: Evidence, isRetry: boolean): Refused | undefined {
+  if (beginsAccepted(past, content, evidence)) return undefined;
   const { session, bases, derived, read, shown } = evidence;
   const ticks = [...new Set([bases[0], bases.at(-1), derived?.from])].filter((tick) =>
     past.has(tick ?? -1),
