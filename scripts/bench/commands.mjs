@@ -48,7 +48,7 @@ function mcpRow(name, args, { before = ':', limit } = {}) {
 }
 
 /** Each has a `name`, and gives its `time` in a tree. */
-export function rowsOf(workspace, rounds) {
+function rowsOf(workspace, rounds) {
   return [
     ...Object.entries(COMMANDS).map(commandRow),
     mcpRow('`mcp`, until it answers', ''),

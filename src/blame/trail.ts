@@ -6,7 +6,7 @@ import { isFolderMode } from '../history/disk.js';
 import { wasUnderWayAt } from '../history/lineage.js';
 import type { Connection } from '../ledger/database.js';
 import type { LedgerRecord } from '../ledger/record.js';
-import { type RecordRow, recordOf } from '../ledger/rows.js';
+import { type RecordRow, recordOf, rowsOf } from '../ledger/rows.js';
 import { WORKTREE_FOLDERS } from '../policy/git-files.js';
 import { authorOf } from './author.js';
 import { type Checkpoint, findCheckpoint } from './checkpoints.js';
@@ -94,7 +94,7 @@ export class Trails {
   }
 
   private recordsOf(path: string, after: number, until: number): LedgerRecord[] {
-    const records = (this.ofName.all({ name: nativeName(path), after, until }) as RecordRow[]).map(recordOf);
+    const records = Array.from(rowsOf(this.ofName, { name: nativeName(path), after, until }), recordOf);
     for (let folder = parentPath(path); folder !== ''; folder = parentPath(folder))
       for (const record of this.movesOfFolder(folder))
         if (record.seq > after && record.seq <= until) records.push(record);

@@ -47,6 +47,11 @@ export class PathHistory {
   }
 
   entries(): HistoryEntry[] {
+    // Appends keep their blob, so one look at its longest content does for them all.
+    const longestKept = new Map<number, number>();
+    for (const { content } of this.versions.toReversed())
+      if (content && content.size > (longestKept.get(content.blob) ?? -1) && this.contents.has(content))
+        longestKept.set(content.blob, content.size);
     return this.versions.map(({ number, kind, record, path, content }) => ({
       version: number,
       kind,
@@ -56,7 +61,7 @@ export class PathHistory {
       seq: record.seq,
       path,
       size: content?.size ?? null,
-      kept: content !== undefined && this.contents.has(content),
+      kept: content !== undefined && content.size <= (longestKept.get(content.blob) ?? -1),
       reason: kind === 'refused' || kind === 'merged' ? (record.reason ?? null) : null,
     }));
   }

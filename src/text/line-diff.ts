@@ -71,6 +71,8 @@ export function grows({ from, to, lines }: Hunk): boolean {
 const knownDiffs = new WeakMap<readonly string[], WeakMap<readonly string[], readonly Hunk[]>>();
 
 export function diffLines(before: readonly string[], after: readonly string[]): readonly Hunk[] {
+  // As at each append to a log, where remembering would cost more than finding.
+  if (before.length === 0) return findHunks(before, after);
   const toAfter = knownDiffs.get(after) ?? new WeakMap();
   const hunks = toAfter.get(before) ?? findHunks(before, after);
   knownDiffs.set(after, toAfter.set(before, hunks));

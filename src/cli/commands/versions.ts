@@ -93,7 +93,8 @@ async function history(path: string, options: Json, command: Command): Promise<v
   const tree = await treeOf(command);
   const entries = (await historyOf(tree, path)).entries();
   const width = entries.reduce((widest, { session }) => Math.max(widest, session?.length ?? 1), 1);
-  report(options, entries, () => entries.map((entry) => describeEntry(entry, treePath(tree, path), width)));
+  const asked = treePath(tree, path);
+  report(options, entries, () => entries.map((entry) => describeEntry(entry, asked, width)));
 }
 
 function describeEntry(entry: HistoryEntry, asked: string, sessionWidth: number): string {
