@@ -5,6 +5,7 @@ import { CONFIG_FILE } from '../control/protocol.js';
 import { Features } from '../fuse/handshake.js';
 import type { Notifier } from '../fuse/notifier.js';
 import { GitGuard } from '../git/guard.js';
+import { runGit } from '../git/run-git.js';
 import type { OwnViews } from '../git/view/own-views.js';
 import type { Knowledge } from '../knowledge/knowledge.js';
 import type { Journal } from '../ledger/journal.js';
@@ -20,7 +21,7 @@ import { StillFiles } from '../overlay/still-files.js';
 import { Underneath } from '../overlay/underneath.js';
 import { CONTROL_FOLDER_ID } from '../overlay/virtual-files.js';
 import { MAX_CONFIG_BYTES, type Settings } from '../policy/settings.js';
-import { COMPILED } from '../policy/tool-files.js';
+import { isCompiled } from '../policy/tool-files.js';
 import { denyWrite, isDeclaredOutput, type World } from '../policy/write-rights.js';
 import { Files } from '../saves/files.js';
 import { PathTable } from '../saves/path-table.js';
@@ -183,7 +184,7 @@ export class Fence implements Overlay {
       },
       sessions,
       callers,
-      run: (job) => callers.duringOwnJob(() => helper.call('runGit', { ...job, rootFd })),
+      run: (job) => callers.duringOwnJob(() => runGit({ ...job, rootFd })),
       isBeingSaved,
       liveSession: (name) => this.liveSession(name),
       part: (name, job) => helper.call(name, job) as never,
@@ -201,8 +202,7 @@ export class Fence implements Overlay {
       reapSubAgents: () => callers.hosts.reap(),
       holdsWork: (path) => work.has(path),
       modeOf: (path) => tree.stat(path)?.mode,
-      canBeMadeAgain: (path) =>
-        files.find(path).isSessionsOwn || COMPILED.test(tree.read(path, 8)?.toString('latin1') ?? ''),
+      canBeMadeAgain: (path) => files.find(path).isSessionsOwn || isCompiled((bytes) => tree.read(path, bytes)),
       hasChanged: (path) => this.pathChanged(path),
       hasAdmitted: (mutation) => this.stills.admitted(mutation),
       hasApplied: (actor, mutation) => tellIfEmptied(this, actor, mutation),

@@ -5,7 +5,9 @@ import { baseName, childPath, isWithin, parentPath, pathBelow } from '../common/
 import { AREAS_FOLDER } from '../policy/names.js';
 import { Blobs } from './blobs.js';
 import type { GitContext } from './context.js';
-import { BACKING_ROOT } from './run-git.js';
+
+/** The backing tree's root, as the daemon's own git sees it. Reaching it by its path would lead through the mount. */
+const BACKING_ROOT = '/proc/self/fd/3';
 
 /** Stands for the commit before the first. */
 export const UNBORN = '';
@@ -187,6 +189,11 @@ export class Repository {
     return differences;
   }
 
+  /** For an index that has just been given the commit's content. It spares the next `diffIndex`. */
+  noteNothingStaged(index: string, commit: string): void {
+    this.lastStaged.set(index, { key: `${commit} ${this.stamp(index)}`, differences: [] });
+  }
+
   /** What the index has staged on top of the commit. */
   async diffIndex(index: string, commit: string): Promise<Difference[]> {
     const [name, key] = [index.replace(/\.lock$/, ''), `${commit} ${this.stamp(index)}`];
@@ -196,6 +203,31 @@ export class Repository {
     const differences = parseRawDiff(await this.git(args, { index }));
     if (baseName(name) === 'index') this.lastStaged.set(name, { key, differences });
     return differences;
+  }
+
+  /**
+   * What `git status` finds, with paths in the tree's terms. A repository that this one does not track stands as its
+   * root. It looks through the mount, but not at the `skipped` paths, and writes no index.
+   */
+  async status(
+    index: string,
+    submodules: 'all' | 'dirty',
+    skipped: readonly string[] = [],
+  ): Promise<{ code: string; path: string }[]> {
+    if (skipped.some((path) => isWithin(this.layout.workTree ?? '', path))) return [];
+    const args = ['status', '--porcelain', '-z', '-uall', '--no-renames', `--ignore-submodules=${submodules}`];
+    const exclusions = skipped.flatMap((path) =>
+      this.holds(path) ? `:(top,literal,exclude)${this.repositoryPath(path)}` : [],
+    );
+    const scope = ['--', ...(this.layout.prefix ? ['.'] : []), ...exclusions];
+    const listing = await this.git(['--no-optional-locks', '--no-literal-pathspecs', ...args, ...scope], {
+      index,
+      throughMount: true,
+    });
+    return splitNul(listing).map((line) => ({
+      code: line.slice(0, 2),
+      path: this.treePath(line.slice(3).replace(/\/$/, '')),
+    }));
   }
 
   /** What the commit has at these paths, which are in the repository's terms. */
@@ -251,7 +283,7 @@ export class Repository {
   async git(args: string[], options?: RunOptions): Promise<Buffer> {
     const { ok, output, errors } = await this.start(args, options);
     if (!ok) throw new Error(`git ${args[0]} failed in ${this.layout.gitDir}: ${errors}`);
-    return Buffer.from(output.buffer, output.byteOffset, output.length);
+    return output;
   }
 
   async tryGit(args: string[], options?: RunOptions): Promise<Buffer | undefined> {
@@ -277,7 +309,7 @@ export class Repository {
       env,
       input,
       throughMount,
-      user: owner && { uid: owner.uid, gid: owner.gid },
+      user: owner?.uid ? { uid: owner.uid, gid: owner.gid } : undefined,
     });
   }
 }
