@@ -45,7 +45,7 @@ function randomRecords(seed, count) {
       before: pick([undefined, content()]),
       after: content(),
     }),
-    () => ({ op: 'rename', path: pick(FOLDERS), to: pick(FOLDERS), members: [pick(NAMES), pick(NAMES)] }),
+    () => ({ op: 'rename', path: pick(FOLDERS), to: pick(FOLDERS), members: [...new Set([pick(NAMES), pick(NAMES)])] }),
   ];
   const made = () => ({ session: pick(['x', 'y']), path: pick(PATHS), end: random(100), ...pick(kinds)() });
   return records(...Array.from({ length: count }, made));
