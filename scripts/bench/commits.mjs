@@ -1,8 +1,10 @@
+import { mkdirSync, writeFileSync } from 'node:fs';
 import { join } from 'node:path';
 import { PROJECT } from '../lib/workspace.mjs';
-import { serveCopies } from './filesystems.mjs';
+import { FILESYSTEMS, serveCopies } from './filesystems.mjs';
 import { interleave } from './rounds.mjs';
-import { writeSampleTree } from './sample-tree.mjs';
+import { sourceLines, writeSampleTree } from './sample-tree.mjs';
+import { formatNumber } from './tables.mjs';
 
 const COMMIT = 'git add -A; git commit -qm change';
 
@@ -54,6 +56,41 @@ export async function measureCommit(workspace, { rounds, size }) {
       limit: 50,
     },
   ];
+}
+
+/** How 24,000 saves are spread. Sessions that take `turns` each change a line of their own in the same files. */
+const LONG_RUNS = {
+  'of one file': { files: 1, sessions: 1 },
+  'by eight sessions, of 100 files each': { files: 100, sessions: 8 },
+  'by eight sessions, each of another file': { files: 3000, sessions: 8 },
+  'by four sessions in turns, of the same 400 files': { files: 400, sessions: 4, turns: true },
+};
+
+const saving = (folder, files, line, passes) => `cd ${folder}; for _ in {1..${passes}}; do for f in {1..${files}}; do
+  mapfile lines < $f; lines[${line}]="$BASHPID $((++saves))"$'\\n'; printf %s "\${lines[@]}" > $f; done; done`;
+
+export async function measureCommitAfterSaves(workspace, { size }) {
+  const figures = [];
+  for (const [title, { sessions, turns, ...run }] of Object.entries(LONG_RUNS)) {
+    const files = Math.ceil(run.files * size);
+    const passes = Math.ceil((24_000 * size) / files / sessions);
+    const folders = Array.from({ length: sessions }, (_, n) => (turns ? 'common' : `s${n}`));
+    const root = workspace.folder(`run${figures.length}`);
+    for (const folder of folders) {
+      mkdirSync(join(root, folder), { recursive: true });
+      for (let file = 1; file <= files; file++) writeFileSync(join(root, folder, `${file}`), sourceLines(20).join(''));
+    }
+    await workspace.commitAll(root);
+    const place = await FILESYSTEMS.writefence.serve(workspace, root);
+    const shells = await Promise.all(folders.map((folder, n) => place.shell(`s${n}`, [folder])));
+    const save = (n, times) => shells[n].run(saving(folders[n], files, 2 * n, times));
+    if (turns) for (let turn = 0; turn < passes * sessions; turn++) await save(turn % sessions, 1);
+    else await Promise.all(shells.map((_, n) => save(n, passes)));
+    const name = `a session's commit right after ${formatNumber(passes * files * sessions)} saves ${title}`;
+    figures.push({ name, value: await shells[0].run(COMMIT), unit: 'ms', limit: 1000 });
+    await place.settle();
+  }
+  return figures;
 }
 
 export async function writeOwnProject(workspace) {

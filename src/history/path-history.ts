@@ -35,7 +35,7 @@ export class PathHistory {
     ledger: LedgerReader,
     private readonly path: string,
   ) {
-    this.contents = new Contents(tree, ledger, true);
+    this.contents = new Contents(tree, ledger, true).around([path]);
     this.earlierTrees = lastSeqOfEarlierTrees(tree, ledger);
     this.versions = new VersionIndex(this.contents).of(path);
     if (this.versions.length > 0) return;
@@ -47,6 +47,11 @@ export class PathHistory {
   }
 
   entries(): HistoryEntry[] {
+    // Appends keep their blob, so one look at its longest content does for them all.
+    const longestKept = new Map<number, number>();
+    for (const { content } of this.versions.toReversed())
+      if (content && content.size > (longestKept.get(content.blob) ?? -1) && this.contents.has(content))
+        longestKept.set(content.blob, content.size);
     return this.versions.map(({ number, kind, record, path, content }) => ({
       version: number,
       kind,
@@ -56,7 +61,7 @@ export class PathHistory {
       seq: record.seq,
       path,
       size: content?.size ?? null,
-      kept: content !== undefined && this.contents.has(content),
+      kept: content !== undefined && content.size <= (longestKept.get(content.blob) ?? -1),
       reason: kind === 'refused' || kind === 'merged' ? (record.reason ?? null) : null,
     }));
   }

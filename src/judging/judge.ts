@@ -1,4 +1,5 @@
 import { createHash } from 'node:crypto';
+import { isDeepStrictEqual } from 'node:util';
 import type { Fingerprint } from '../knowledge/facts.js';
 import { isByOthers } from '../knowledge/file-record.js';
 import type { Change } from '../knowledge/weave.js';
@@ -20,10 +21,27 @@ export function fingerprintOf(content: Buffer): Fingerprint {
   return { size: content.length, digest: createHash('sha256').update(content).digest('base64') };
 }
 
+/** A save in place is judged at its last writes and at its close, mostly with the same text. */
+let last: { past: Past; content: Buffer; evidence: Evidence; verdict: Verdict } | undefined;
+
+function lastOn(past: Past, evidence: Evidence): typeof last {
+  return last?.past === past && isDeepStrictEqual(last.evidence, evidence) ? last : undefined;
+}
+
+/** Whether the text that was judged last begins so, and was not refused. */
+export function beginsAccepted(past: Past, start: Buffer, evidence: Evidence): boolean {
+  const known = lastOn(past, evidence);
+  return known?.verdict.kind !== 'refused' && known?.content.subarray(0, start.length).equals(start) === true;
+}
+
 /** Decides what becomes of a complete save. It merges only what the session cannot have seen, and refuses in doubt. */
 export function judgeSave(past: Past, content: Buffer, evidence: Evidence): Verdict {
-  const verdict = new Trial(past, content, evidence).verdict();
-  return verdict.kind === 'refused' ? { ...verdict, bytes: fingerprintOf(content) } : verdict;
+  const known = lastOn(past, evidence);
+  if (known?.content.equals(content)) return known.verdict;
+  const found = new Trial(past, content, evidence).verdict();
+  const verdict = found.kind === 'refused' ? { ...found, bytes: fingerprintOf(content) } : found;
+  last = { past, content, evidence, verdict };
+  return verdict;
 }
 
 class Trial {
