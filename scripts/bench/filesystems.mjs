@@ -27,14 +27,17 @@ export const FILESYSTEMS = {
   },
   bindfs: {
     installed: () => onPath('bindfs'),
-    serve: (workspace, tree) =>
-      serveWith(workspace, tree, 'bindfs', ['-f', '-n', '-o', `${CACHES_ON}${process.env.B ?? ''}`, tree]),
+    async serve(workspace, tree) {
+      // libfuse 2 would otherwise cut each write into pages.
+      const bigWrites = /version 2/.test(await workspace.sh('bindfs --fuse-version')) ? ',big_writes' : '';
+      return serveWith(workspace, tree, 'bindfs', ['-f', '-n', '--multithreaded', '-o', CACHES_ON + bigWrites, tree]);
+    },
   },
   'fuse-overlayfs': {
     installed: () => onPath('fuse-overlayfs'),
     serve(workspace, tree) {
       const layers = `lowerdir=${workspace.folder('empty')},upperdir=${tree},workdir=${workspace.folder('work')}`;
-      return serveWith(workspace, tree, 'fuse-overlayfs', ['-f', '-o', `${layers}${process.env.F ?? ''}`]);
+      return serveWith(workspace, tree, 'fuse-overlayfs', ['-f', '-o', layers]);
     },
   },
   passthrough_ll: {
@@ -42,7 +45,7 @@ export const FILESYSTEMS = {
     async serve(workspace, tree) {
       const program = join(workspace.folder('bin'), 'passthrough_ll');
       await workspace.sh('cc -O2 "$1" $(pkg-config fuse3 --cflags --libs) -o "$2"', PASSTHROUGH_SOURCE, program);
-      return serveWith(workspace, tree, program, ['-f', '-o', `source=${tree},cache=always${process.env.P ?? ''}`]);
+      return serveWith(workspace, tree, program, ['-f', '-o', `source=${tree},cache=always`]);
     },
   },
 };

@@ -19,30 +19,6 @@ export function decodeName(bytes: Buffer, start = 0, end = bytes.length): string
   return escaped;
 }
 
-const RECENT_SLOTS = 1024;
-const recent: string[] = Array(RECENT_SLOTS).fill('');
-
-/** The same for a name that was likely decoded a moment ago: a lookup, a create and their events all carry the same one. */
-export function decodeRecentName(bytes: Buffer, start: number, end: number): string {
-  let hash = 0;
-  for (let at = start; at < end; at++) hash = (Math.imul(hash, 31) + (bytes[at] as number)) | 0;
-  const slot = hash & (RECENT_SLOTS - 1);
-  const known = recent[slot] as string;
-  if (isAsciiOf(known, bytes, start, end)) return known;
-  const name = decodeName(bytes, start, end);
-  recent[slot] = name;
-  return name;
-}
-
-function isAsciiOf(text: string, bytes: Buffer, start: number, end: number): boolean {
-  if (text.length !== end - start) return false;
-  for (let at = start; at < end; at++) {
-    const code = text.charCodeAt(at - start);
-    if (code !== bytes[at] || code > 0x7f) return false;
-  }
-  return true;
-}
-
 /** Where the C string that begins at `start` ends, or `limit` if it does not. */
 export function endOfString(bytes: Buffer, start: number, limit = bytes.length): number {
   let end = start;

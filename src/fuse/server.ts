@@ -1,7 +1,7 @@
 import { constants } from 'node:os';
 import { elapsedMs } from '../common/clock.js';
-import { tryReadInto, tryWriteFrom } from '../linux/files.js';
-import { addressOf, Errno, lastErrno, whenReadable } from '../linux/libc.js';
+import { tryRead, tryWrite } from '../linux/files.js';
+import { Errno, lastErrno, whenReadable } from '../linux/libc.js';
 import { processStatus } from '../linux/processes.js';
 import { Dispatcher } from './dispatcher.js';
 import type { Features } from './handshake.js';
@@ -36,17 +36,16 @@ export interface ServerEvents {
 export function serve(device: number, filesystem: Filesystem, features: Features, events: ServerEvents): void {
   const dispatcher = new Dispatcher(filesystem, features, {
     // It fails only for a request that the kernel has given up.
-    send: (length) => tryWriteFrom(device, replyAddress, length),
+    send: (length) => tryWrite(device, reply.bytes, length),
     wantsToStop,
     logFailure: events.logFailure,
   });
   const { request, reply } = dispatcher;
-  const [requestAddress, replyAddress] = [addressOf(request.bytes), addressOf(reply.bytes)];
 
   const watch = whenReadable(device, () => {
     const started = elapsedMs();
     for (let lastBusy = started, time = started; time - lastBusy < SPIN_MS && time - started < BURST_MS; ) {
-      request.length = tryReadInto(device, requestAddress, request.bytes.length);
+      request.length = tryRead(device, request.bytes, request.bytes.length);
       if (request.length > 0) {
         if (dispatcher.dispatch()) return;
         lastBusy = time = elapsedMs();

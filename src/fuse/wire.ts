@@ -1,4 +1,4 @@
-import { decodeRecentName, encodeName, endOfString } from '../common/names.js';
+import { decodeName, encodeName, endOfString } from '../common/names.js';
 import { Errno, SystemError } from '../linux/libc.js';
 import type { Stat } from '../linux/stat.js';
 import type { InodeNumbers } from './inode-numbers.js';
@@ -45,7 +45,7 @@ export class Reader {
   }
 
   string(at: number): string {
-    return decodeRecentName(this.bytes, IN_HEADER + at, IN_HEADER + this.after(at) - 1);
+    return decodeName(this.bytes, IN_HEADER + at, IN_HEADER + this.after(at) - 1);
   }
 
   /** Valid only until the next request is read. */

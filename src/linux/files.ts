@@ -1,5 +1,5 @@
 import { constants } from 'node:fs';
-import { decodeRecentName, endOfString } from '../common/names.js';
+import { decodeName, endOfString } from '../common/names.js';
 import { nativeCName as c } from './c-string.js';
 import { addressOf, bind, bindAsync, checked, Errno, lastErrno, SystemError } from './libc.js';
 import { AT_EMPTY_PATH, AT_SYMLINK_NOFOLLOW, type Time } from './stat.js';
@@ -69,10 +69,6 @@ export const writeAsync = bindAsync<[N, Buffer, N]>('long write(int, void *, siz
 
 /** These return -1 and leave the errno, for loops in which failure is the common case. */
 export const { read: tryRead, write: tryWrite } = libc;
-
-/** The same on a buffer's `addressOf`, which spares koffi finding it at every call. */
-export const tryReadInto = bind<[N, N, N]>('int read(int, uintptr_t, size_t)');
-export const tryWriteFrom = bind<[N, N, N]>('int write(int, uintptr_t, size_t)');
 
 /** A path that leads to exactly the open file, wherever it is by now. */
 export const pathOfDescriptor = (fd: N): string => `/proc/self/fd/${fd}`;
@@ -257,7 +253,7 @@ export function readFolder(fd: N, position: bigint, bytes = scratch.length): Fol
   const entries: FolderEntry[] = [];
   for (let at = 0; at < length; at += view.getUint16(at + 16, true)) {
     entries.push({
-      name: decodeRecentName(scratch, at + 19, endOfString(scratch, at + 19)),
+      name: decodeName(scratch, at + 19, endOfString(scratch, at + 19)),
       ino: view.getBigUint64(at, true),
       next: view.getBigInt64(at + 8, true),
       type: view.getUint8(at + 18) << 12,

@@ -1,4 +1,4 @@
-import { decodeRecentName, endOfString } from '../common/names.js';
+import { decodeName, endOfString } from '../common/names.js';
 import { O_CLOEXEC, O_NONBLOCK, pathOfDescriptor, tryRead } from './files.js';
 import { bind, checked } from './libc.js';
 
@@ -38,7 +38,7 @@ export class Inotify {
       length = tryRead(this.fd, events, events.length);
       for (let at = 0; at < length; ) {
         const padded = view.getUint32(at + 12, true);
-        const name = padded === 0 ? '' : decodeRecentName(events, at + 16, endOfString(events, at + 16));
+        const name = padded === 0 ? '' : decodeName(events, at + 16, endOfString(events, at + 16));
         onEvent(view.getInt32(at, true), view.getUint32(at + 4, true), name);
         at += 16 + padded;
       }

@@ -1,6 +1,6 @@
 import { constants } from 'node:fs';
 import { nativeCName } from './c-string.js';
-import { addressOf, bind, checked, Errno, lastErrno, SystemError } from './libc.js';
+import { bind, checked, Errno, lastErrno, SystemError } from './libc.js';
 
 export const { S_IFMT, S_IFREG, S_IFDIR, S_IFLNK } = constants;
 export const AT_SYMLINK_NOFOLLOW = 0x100;
@@ -43,17 +43,12 @@ export const digestOf = ({ seconds, nanoseconds }: Time): number =>
 
 export const stampOf = ({ mtime }: Stat): number => digestOf(mtime);
 
-const statx = bind<[number, string | Buffer, number, number, number]>(
-  'int statx(int, const char *, int, uint, uintptr_t)',
+const statx = bind<[number, string | Buffer, number, number, Buffer]>(
+  'int statx(int, const char *, int, uint, void *)',
 );
-const statxAtAddress = bind<[number, number, number, number, number]>(
-  'int statx(int, uintptr_t, int, uint, uintptr_t)',
-);
-const STATX_BYTES = 256;
-/** A `struct statx`, and an empty string. */
-const memory = Buffer.allocUnsafeSlow(STATX_BYTES + 1).fill(0);
-const view = new DataView(memory.buffer);
-const raw = addressOf(memory);
+/** A `struct statx`. */
+const raw = Buffer.allocUnsafeSlow(256);
+const view = new DataView(raw.buffer);
 const FLAGS = AT_SYMLINK_NOFOLLOW | AT_EMPTY_PATH | AT_NO_AUTOMOUNT;
 
 const u32 = (at: number): number => view.getUint32(at, true);
@@ -91,11 +86,11 @@ export function statAt(folder: number, name: string): Stat | undefined {
 
 /** When the file was made, in Unix seconds, if its filesystem says. */
 export function birthOf(fd: number): number | undefined {
-  checked(statxAtAddress(fd, raw + STATX_BYTES, FLAGS, STATX_BTIME, raw));
+  checked(statx(fd, '', FLAGS, STATX_BTIME, raw));
   return u32(0) & STATX_BTIME ? i64(80) + u32(88) / 1e9 : undefined;
 }
 
 export function statOf(fd: number): Stat {
-  checked(statxAtAddress(fd, raw + STATX_BYTES, FLAGS, STATX_BASIC_STATS, raw));
+  checked(statx(fd, '', FLAGS, STATX_BASIC_STATS, raw));
   return decodeStatx();
 }

@@ -1,7 +1,7 @@
 import fc from 'fast-check';
 import { describe, expect, test } from 'vitest';
 import { UserError } from '../../src/common/errors.js';
-import { decodeName, decodeRecentName, encodeName } from '../../src/common/names.js';
+import { decodeName, encodeName } from '../../src/common/names.js';
 import { parseRequest } from '../../src/daemon/request-shapes.js';
 import { Dispatcher } from '../../src/fuse/dispatcher.js';
 import { Features } from '../../src/fuse/handshake.js';
@@ -87,16 +87,6 @@ describe('the wire', () => {
     const property = fc.property(bytes, (pieces) => {
       const name = Buffer.from(pieces.flat());
       expect(encodeName(JSON.parse(JSON.stringify(decodeName(name))))).toEqual(name);
-    });
-    fc.assert(property, seeded);
-  });
-
-  test('a name is never taken for another that was decoded before it', () => {
-    // The first two have one hash. The others' bytes look alike in one encoding or another.
-    const pieces = ['Aa', 'BB', 'é', 'Ã©'].flatMap((text) => [Buffer.from(text), Buffer.from(text, 'latin1')]);
-    const property = fc.property(fc.array(fc.constantFrom(...pieces), { maxLength: 4 }), (parts) => {
-      const name = Buffer.concat(parts);
-      expect(decodeRecentName(Buffer.concat([Buffer.from('//'), name]), 2, name.length + 2)).toBe(decodeName(name));
     });
     fc.assert(property, seeded);
   });
