@@ -11,6 +11,7 @@ import {
   type RequestOf,
 } from '../control/protocol.js';
 import { requireAnswer } from './answering.js';
+import { notMounted } from './mounts.js';
 import { isDisconnected } from './tree.js';
 
 /** Asks the daemon of the tree mounted at `root`, as the calling process's session. */
@@ -44,7 +45,7 @@ function exchange(root: string, message: Buffer, file = 'control'): Buffer {
     }
     return Buffer.concat(chunks);
   } catch (error) {
-    if (codeOf(error) === 'ENOENT') throw new UserError(`${root} is not mounted. Run \`writefence mount\``);
+    if (codeOf(error) === 'ENOENT') throw new UserError(notMounted(root));
     if (isDisconnected(error))
       throw new UserError(`the daemon of ${root} is gone. Run \`writefence mount\` to recover`);
     throw error;

@@ -8,6 +8,7 @@ import { holdFolder } from '../linux/descriptors.js';
 import { requireAnswer, Unanswered } from './answering.js';
 import { ask } from './control.js';
 import { daemonProcess } from './daemon-process.js';
+import { isIsolated, notMounted } from './mounts.js';
 import { mountStateOf, type Tree } from './tree.js';
 
 /** Longer than all the waits of an orderly end together. */
@@ -17,6 +18,7 @@ export type Mounted = Extract<StartupReport, { pid: number }>;
 
 /** Starts a daemon for the tree and returns when it serves. Recovers a dead mount; of two starts at once, one daemon stays. */
 export async function mountTree(options: MountOptions): Promise<Mounted> {
+  if (isIsolated(options.root)) throw new UserError(notMounted(options.root));
   const { DAEMON_FLAGS, daemonEnvironment } = await import('../control/launch.js');
   const script = fileURLToPath(new URL('../daemon/main.js', import.meta.url));
   const covered = holdFolder(options.root);

@@ -5,6 +5,9 @@ import { createRequire } from 'node:module';
 const OUR_MOUNT = /^\d+ \d+ 0:(\d+) \S+ (\S+) .* - fuse\.writefence writefence:(\d+) /gm;
 const OTHER_MOUNT = /^(?:\S+ ){4}(\S+) .* - (?!fuse\.writefence )\S+ (\S*) /gm;
 
+/** What `mountinfo` gives as the source of an isolated command's overlay. */
+export const OVERLAY_SOURCE = 'writefence-isolate';
+
 export interface Mount {
   readonly connection: string;
   readonly root: string;
@@ -25,6 +28,18 @@ export function listOtherMounts(): { point: string; source: string }[] {
     const [, point = '', source = ''] = match;
     return { point: unescaped(point), source };
   });
+}
+
+/** Whether this process is part of an isolated command, and sees the tree as that does. */
+export function isIsolated(root: string): boolean {
+  return listOtherMounts().some(({ point, source }) => point === root && source === OVERLAY_SOURCE);
+}
+
+/** What to tell of a tree that no daemon serves to this process. */
+export function notMounted(root: string): string {
+  return isIsolated(root)
+    ? `this shell is isolated, so the daemon of ${root} is out of reach. Run that outside \`writefence isolate\``
+    : `${root} is not mounted. Run \`writefence mount\``;
 }
 
 function unescaped(path: string): string {

@@ -1,12 +1,12 @@
 import { tmpdir } from 'node:os';
 import { type Ending, runCommand, type Tell } from '../client/command.js';
 import { ask } from '../client/control.js';
-import { listOtherMounts } from '../client/mounts.js';
+import { isIsolated, listOtherMounts } from '../client/mounts.js';
 import { type Tree, treePath } from '../client/tree.js';
 import { messageOf, UserError } from '../common/errors.js';
 import { isWithin, pathBelow } from '../common/paths.js';
 import { someOf } from '../common/text.js';
-import { Namespace, OVERLAY_SOURCE } from './namespace.js';
+import { Namespace } from './namespace.js';
 import { outsideFoldersOf } from './outside-folders.js';
 import { findChanges, hasMovedRefs } from './thrown-away.js';
 
@@ -26,9 +26,8 @@ export async function isolate(
   tell: Tell,
 ): Promise<Ending> {
   const { root } = tree;
-  const mounts = listOtherMounts().filter(({ point }) => isWithin(point, root));
   // A project's test script may isolate by itself.
-  if (mounts.some(({ source }) => source === OVERLAY_SOURCE)) {
+  if (isIsolated(root)) {
     if (session === undefined && along.length === 0) return runCommand(tree, argv, tell);
     throw new UserError('this shell is isolated already, so it cannot show other sessions. Run that outside it');
   }
@@ -37,7 +36,9 @@ export async function isolate(
   const namespace = new Namespace(root, tree.cwd, outsideFoldersOf(tree));
   try {
     // What a sandbox has covered must not come to light.
-    const masked = mounts.flatMap(({ point }) => (point === root ? [] : [pathBelow(root, point)]));
+    const masked = listOtherMounts().flatMap(({ point }) =>
+      point !== root && isWithin(point, root) ? [pathBelow(root, point)] : [],
+    );
     const { folder, leftOut, leftOutCount } = ask(root, 'isolate', {
       session,
       along,

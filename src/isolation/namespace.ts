@@ -3,10 +3,8 @@ import { once } from 'node:events';
 import { existsSync, readFileSync } from 'node:fs';
 import { tmpdir } from 'node:os';
 import { join } from 'node:path';
+import { OVERLAY_SOURCE } from '../client/mounts.js';
 import { codeOf, UserError } from '../common/errors.js';
-
-/** What `mountinfo` gives as the source of the overlay. */
-export const OVERLAY_SOURCE = 'writefence-isolate';
 
 const CAP_SYS_ADMIN = 21n;
 

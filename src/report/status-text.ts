@@ -1,3 +1,4 @@
+import { notMounted } from '../client/mounts.js';
 import type { TreeStatus } from '../client/status.js';
 import { printable } from '../common/text.js';
 import type { SessionInfo, Status } from '../control/protocol.js';
@@ -14,7 +15,7 @@ export function describeStatus(status: TreeStatus): string[] {
   if (status.mount === 'mounted') return describeMounted(status, Date.now() / 1000);
   return status.mount === 'dead'
     ? [`${status.root} is mounted, but its daemon is gone. Run \`writefence mount\` to recover.`]
-    : [`${status.root} is not mounted. Run \`writefence mount\`.`];
+    : [`${notMounted(status.root)}.`];
 }
 
 function describeMounted(status: Status, now: number): string[] {

@@ -203,9 +203,14 @@ test.each([[['--commit']], [[]]])('waves --verify %s judges each task by its own
   expect(await output(tree, 'git ls-files')).toBe(options.length > 0 ? 'base\ngood\nplan.json\n' : 'plan.json\n');
 });
 
-test("inside it, asking for another session's work fails rather than show the wrong one", async () => {
+test('inside it, what needs the daemon fails at once, and says why', async () => {
   const { a } = await team();
   const { code, stdout, stderr } = await a.sh(isolated('writefence isolate --session b -- echo ran'));
   expect([code, stdout]).toEqual([125, '']);
   expect(stderr).toContain('isolated already');
+  for (const command of ['mount', 'run -- true', 'why'])
+    expect(await a.sh(isolated(`writefence ${command}`))).toMatchObject({
+      stderr: expect.stringContaining('is isolated'),
+    });
+  expect((await a.sh(isolated('writefence status'))).stdout).toContain('is isolated');
 });

@@ -27,7 +27,7 @@ export function register(program: Command): void {
   defineCommand(
     program,
     'hook',
-    "answer an agent's hook event on stdin",
+    'answer a Claude Code hook event on stdin',
     `echo '{"hook_event_name":"SessionStart"}' | writefence hook`,
   ).action((_options: object, command: Command) => runHook(folderOf(command)));
 
