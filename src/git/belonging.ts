@@ -5,7 +5,7 @@ import { isGuestName } from '../policy/traits.js';
 import { isDeclaredFor } from '../policy/write-rights.js';
 import type { Session } from '../sessions/session.js';
 import type { GitContext } from './context.js';
-import { nameable, type Repository } from './repository.js';
+import { MAX_NAMED_PATHS, type Repository } from './repository.js';
 
 /** How a session's git treats someone's work: as its `own`, as on a plain disk, as its own once named, or not at all. */
 export type Standing = 'own' | 'free' | 'if named' | 'others';
@@ -64,11 +64,13 @@ export function hasWriteSet({ lineage }: Session): boolean {
   return lineage.some(({ write }) => write !== undefined);
 }
 
-/** Paths of the tree at and below which the session may surely commit everything. */
+/** Some paths of the tree at and below which the session may commit everything: few enough to name to git. */
 export function whollyDeclared({ lineage }: Session): string[] {
   const levels = lineage.flatMap(({ write, readOnly }) => (readOnly ? [[]] : write ? [write.wholePaths] : []));
-  const [own = [], ...above] = levels.map(nameable);
-  return own.filter((path) => above.every((paths) => paths.some((each) => isWithin(path, each))));
+  const [own = [], ...above] = levels.map((paths) => paths.slice(0, MAX_NAMED_PATHS));
+  return own.filter(
+    (path) => path.isWellFormed() && above.every((paths) => paths.some((each) => isWithin(path, each))),
+  );
 }
 
 /** In a linked worktree, a write set applies from that one's root too. */

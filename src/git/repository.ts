@@ -49,7 +49,7 @@ export interface Stored {
 }
 
 export const SUBMODULE = '160000';
-const MAX_NAMED_PATHS = 200;
+export const MAX_NAMED_PATHS = 200;
 
 /** Arguments for a listing that has these paths: they themselves, or else their folders, or else none. */
 export function nameable(paths: readonly string[]): readonly string[] {

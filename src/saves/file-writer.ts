@@ -122,7 +122,7 @@ export class FileWriter implements HandleWriter {
     const at = appends ? handle.file.size : offset;
     if (save.resume(at)) this.closeFinishes = false;
     const written = handle.writeAt(data, at);
-    const judging = save.wrote(save.scribe ? undefined : this.processOf(attempt.tid), at, written);
+    const judging = save.wrote(save.scribe ? undefined : this.processOf(attempt.tid), at, data.subarray(0, written));
     // A new database stays open for good, and recovery must not take its transactions for half a save.
     if (this.sharesFile && !save.isInDoubt && !save.record.before && isBinary(data)) save.finish();
     return judging?.then(() => written) ?? written;

@@ -5,8 +5,10 @@ import type { Version } from '../knowledge/file-record.js';
 import { Refused } from '../ledger/recorder.js';
 import { changeMode, truncate, writeAllAt } from '../linux/files.js';
 import { Errno } from '../linux/libc.js';
+import { MIB } from '../policy/settings.js';
 import type { CallingProcess } from '../sessions/actor.js';
 import { MidSaveReaders } from './mid-save-readers.js';
+import { isFullBuffer, Repeats } from './repeats.js';
 import type { Review } from './review.js';
 import { type Accepted, type InFlight, Save } from './save.js';
 import { JUDGING_BUDGET } from './time-limits.js';
@@ -14,8 +16,6 @@ import type { OpenFile, Scribe, TreeFile } from './tree-file.js';
 import { describeMerge } from './verdict-text.js';
 
 const PAGE_SIZE = 4096;
-/** Python empties its buffer between two strings, so its writes are only about this long. */
-const [TEXT_BUFFER, TEXT_BUFFER_SLACK] = [8192, 128];
 
 export interface SavePlan {
   readonly old: Content | undefined;
@@ -44,6 +44,7 @@ export class WrittenSave extends Save {
   private final: Verdict | undefined;
   /** The judgement of all that is there now. */
   private whole: Promise<Verdict | undefined> | undefined;
+  private repeats: Repeats | undefined;
   private spent = { seconds: 0, extent: 0 };
   /** What is kept only so that a new daemon can finish its merge. */
   private forRecovery: readonly Content[] | undefined;
@@ -136,8 +137,9 @@ export class WrittenSave extends Save {
   }
 
   /** Takes note of a write. If that needs judging, the result settles when it may be acknowledged. */
-  wrote(process: CallingProcess | undefined, offset: number, length: number): Promise<void> | undefined {
+  wrote(process: CallingProcess | undefined, offset: number, data: Buffer): Promise<void> | undefined {
     const { record, spent } = this;
+    const { length } = data;
     record.bytes += length;
     record.end = this.context.clock.now();
     this.scribe = {
@@ -150,18 +152,17 @@ export class WrittenSave extends Save {
     this.extent = Math.max(this.extent, offset + length);
     if (!this.isInDoubt) return undefined;
     const isSpared = spent.seconds > JUDGING_BUDGET && this.extent < spent.extent * 1.25;
-    if (isSpared || this.goesOn(offset, length)) return void this.review?.prepare(this.scribe);
+    // After a whole number of pages, more very likely follows.
+    if (isSpared || this.extent % PAGE_SIZE === 0 || this.bringsNothingNew(data))
+      return void this.review?.prepare(this.scribe);
     return this.judgeSoFar('start', this.judge('start'));
   }
 
-  /**
-   * Whether more very likely follows this write. A full buffer that comes near the old end is judged all the same:
-   * `json.dump(x, open(f, 'w'))` ignores a failure of its last write.
-   */
-  private goesOn(offset: number, length: number): boolean {
-    const left = (this.old?.size ?? 0) - offset;
-    const isNearEnd = left > 0 && left < 2 * length;
-    return this.extent % PAGE_SIZE === 0 || (Math.abs(length - TEXT_BUFFER) <= TEXT_BUFFER_SLACK && !isNearEnd);
+  private bringsNothingNew(data: Buffer): boolean {
+    const { old, context } = this;
+    if (!old || !isFullBuffer(data) || old.size > context.settings.limits.mergeMiB * MIB) return false;
+    this.repeats ??= context.store.has(old) ? new Repeats(context.store.read(old)) : undefined;
+    return this.repeats?.goOnWith(data) === true;
   }
 
   /** Cutting the file at the end of what was written is how some writers finish. */
@@ -341,6 +342,7 @@ export class WrittenSave extends Save {
   protected override ended(): void {
     const refused = this.phase === 'refused';
     this.dropClose();
+    this.repeats = undefined;
     if (!this.holdsPath && this.file.size === 0) this.leftEmpty = this.context.files.find(this.path).current;
     if (refused) this.context.files.restamp(this.path, this.file);
     this.readers?.conclude(this.path, refused);

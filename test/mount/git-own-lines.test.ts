@@ -113,6 +113,13 @@ describe.each(GITS)('git acts on the caller’s own work, with %s', (git) => {
     expect([await inHead('made'), await inHead('renamed'), tree.read('made')]).toEqual(['B A', 'B', 'B\nA\n']);
   });
 
+  test('a write set of many named files leaves alone what was changed beside them before the mount', async () => {
+    const names = Array.from({ length: 250 }, (_, n) => `a/${n}`);
+    const { a, inTree } = await pair('echo stray > a/g; echo new > a/new', ['--write', 'a/f', ...names]);
+    await output(a, 'echo A > a/f; echo A > a/249; git reset -q --hard; git clean -qf');
+    expect([await output(a, 'git status --porcelain'), inTree('a/g')]).toEqual([' M a/g\n?? a/new\n', 'stray']);
+  });
+
   test('a pull is merged with another’s lines, brings files from outside the write set, and fails whole on a clash', async () => {
     const upstream = (change) => `(cd ../up; ${change}; git commit -qam up)`;
     const { tree, a, b, inTree, inHead } = await pair(

@@ -212,14 +212,18 @@ describe('a stale save that comes in buffers of about 8 KB', () => {
       return { writes, judgements: Math.floor(seconds / 0.1), content: world.read('f') };
     });
 
-  test('is judged only near its end', async () => {
+  test('is judged only where it differs from the file', async () => {
     const { judgements, content } = await dump(long.replace('line 9\n', 'by a\n'));
-    expect(judgements).toBeLessThanOrEqual(4);
+    expect(judgements).toBeLessThanOrEqual(6);
     expect(content).toBe(long.replace('line 9\n', 'by a\n').replace('line 5000', 'by b'));
   });
 
-  test('hears of a clash before its last write, whose failure a writer may ignore', async () => {
-    const { writes, content } = await dump(long.replace('line 5000', 'by a'));
+  test.each([
+    ['keeps its size', long],
+    ['shrinks', long.slice(0, long.indexOf('line 7500'))],
+    ['grows', long + long.replaceAll('line', 'more')],
+  ])('and %s hears of a clash before its last write, whose failure a writer may ignore', async (_, text) => {
+    const { writes, content } = await dump(text.replace('line 5000', 'by a'));
     expect(writes.at(-2)).toBe('EBUSY');
     expect(content).toBe(long.replace('line 5000', 'by b'));
   });
