@@ -170,7 +170,8 @@ describe('a refusal', () => {
     ));
 
   test('fails the close of a save that another’s read has ended', () =>
-    story(async ({ b, c, file, world }) => {
+    story(async ({ c, file, world }) => {
+      const b = await world.session('script', 'python3');
       const stale = await b.open('d/f', tools.O_RDWR);
       await b.read(stale);
       await rewrite(c, 'd/f', () => lines({ 30: 'by c' }), 'readWrite').then(() => world.settle());
