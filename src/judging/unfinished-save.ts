@@ -1,4 +1,4 @@
-import { countsOf, diffLines, type Hunk, splitLines } from '../text/line-diff.js';
+import { countsOf, diffLines, type Hunk, joinLines, splitLines } from '../text/line-diff.js';
 import { beginsAccepted, fingerprintOf, judgeSave } from './judge.js';
 import type { Past } from './past.js';
 import type { Evidence, Refused, Verdict } from './verdict.js';
@@ -17,11 +17,14 @@ export function refuseEarly(past: Past, content: Buffer, evidence: Evidence, isR
   ) as number[];
   const texts = [...ticks.map((tick) => past.at(tick, session).lines), past.currentLines];
   const written = wholeLinesOf(content, texts);
+  const [oldest = []] = texts;
+  // What only begins as its base does has no lines of its own to clash.
+  if (texts.every(({ length }) => length > written.length) && written.every((line, index) => line === oldest[index]))
+    return undefined;
   const judgeWith = (rest: string): Verdict =>
-    judgeSave(past, rest === '' ? content : Buffer.from(written.join('') + rest, 'latin1'), evidence);
+    judgeSave(past, rest === '' ? content : joinLines({ lines: [...written, rest], lentEnd: past.lentEnd }), evidence);
   const hasReadChange = Math.max(read, shown) > (derived?.from ?? bases[0] ?? 0);
   // Most saves end as their base does, and then one judgement is enough.
-  const [oldest = []] = texts;
   const likelyRest = oldest.slice(placeIn(oldest, written).passed).join('');
   if ((likelyRest === '' || !hasReadChange) && judgeWith(likelyRest).kind !== 'refused') return undefined;
   const places = texts.map((text) => ({ text, ...placeIn(text, written) }));

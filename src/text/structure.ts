@@ -33,7 +33,8 @@ function mayBeJson(content: Buffer): boolean {
 
 /** Valid, with no key twice, which parsing would drop with its colon. It is several times as quick as counting those. */
 function isSoundJson(text: string): boolean {
-  const colons = (json: string): number => json.replace(/"[^"\\]*(?:\\.[^"\\]*)*"|[^":]+/g, '').length;
+  const colons = (json: string): number => json.split(':').length;
+  if (/\\u003a/i.test(text)) return false;
   try {
     return colons(text) === colons(JSON.stringify(JSON.parse(text)));
   } catch {
