@@ -2,6 +2,9 @@ import { readFileSync, statSync } from 'node:fs';
 import { isAbsolute, join } from 'node:path';
 import { decodeName, encodeName } from '../common/names.js';
 import { baseName, childPath, isWithin, parentPath, pathBelow } from '../common/paths.js';
+import type { Time } from '../linux/stat.js';
+import type { Looks } from '../overlay/view.js';
+import { inSlices } from '../overlay/walk.js';
 import { AREAS_FOLDER } from '../policy/names.js';
 import { Blobs } from './blobs.js';
 import type { GitContext } from './context.js';
@@ -47,6 +50,15 @@ export interface Stored {
   /** Where it is set, the rest is HEAD's. */
   readonly isUnmerged?: boolean;
 }
+
+/** A file as an index last saw it. The size is 0 where it has yet to look. */
+export interface Seen extends Stored {
+  readonly looks: Looks;
+}
+
+/** In `ls-files --stage --debug`, one that is merged and has no flags. */
+const PLAIN_ENTRY =
+  /(\d+) (\w+) 0\t([^\0]+)\0 +ctime: (\d+):(\d+)\s+mtime: (\d+):(\d+)\s+dev: \d+\s+ino: (\d+)\s+uid: (\d+)\s+gid: (\d+)\s+size: (\d+)\s+flags: 0\n/g;
 
 export const SUBMODULE = '160000';
 export const MAX_NAMED_PATHS = 200;
@@ -265,6 +277,21 @@ export class Repository {
       return stored && { ...stored, isStaged: true, isUnmerged: difference.isUnmerged === true };
     };
     return new Map(names.map((name) => [this.treePath(name), storedAt(name)]));
+  }
+
+  /** How the index last saw these files, and perhaps others. Paths are in the repository's terms. */
+  async seenBy(index: string, paths: readonly string[]): Promise<Map<string, Seen>> {
+    const listing = await this.git(['ls-files', '-z', '--stage', '--debug', '--', ...nameable(paths)], { index });
+    const seen = new Map<string, Seen>();
+    await inSlices(decodeName(listing).matchAll(PLAIN_ENTRY), ([, mode = '', id = '', path = '', ...fields]) => {
+      const at = (field: number): number => Number(fields[field]);
+      const [ctime, mtime] = [0, 2].map((field) => ({ seconds: at(field), nanoseconds: at(field + 1) })) as [
+        Time,
+        Time,
+      ];
+      seen.set(path, { mode, id, looks: { ctime, mtime, inoLow: at(4), uid: at(5), gid: at(6), size: at(7) } });
+    });
+    return seen;
   }
 
   /** Sets entries of the index to one side of these differences. */

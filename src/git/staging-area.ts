@@ -1,14 +1,13 @@
 import { createHash } from 'node:crypto';
 import { isDeepStrictEqual } from 'node:util';
 import { sleep } from '../common/clock.js';
-import { decodeName } from '../common/names.js';
 import { someOf } from '../common/text.js';
 import { inSlices } from '../overlay/walk.js';
 import { AREAS_FOLDER } from '../policy/names.js';
 import type { Session } from '../sessions/session.js';
 import type { GitContext } from './context.js';
 import { IndexFile, LOCK_PATIENCE_SECONDS } from './index-file.js';
-import { type Difference, nameable, type Repository, UNBORN } from './repository.js';
+import { type Difference, type Repository, UNBORN } from './repository.js';
 import { restage } from './restaging.js';
 
 /** The party of all guests. Its index is the repository's own. */
@@ -269,14 +268,10 @@ export class StagingArea {
    */
   private async forgetOtherSizes(sizes: ReadonlyMap<string, number>): Promise<void> {
     const { repository, index, file } = this;
-    const args = ['ls-files', '-z', '--stage', '--debug', '--', ...nameable([...sizes.keys()])];
-    const listing = decodeName(await repository.git(args, { index }));
-    const entries = [...listing.matchAll(/(\d+) (\w+) 0\t([^\0]+)\0.*?size: (\d+)\tflags: (\w+)\n/gs)].flatMap(
-      ([, newMode = '', newId = '', path = '', size, flags]) => {
-        const differs = sizes.has(path) && Number(size) > 0 && Number(size) !== sizes.get(path);
-        return differs && flags === '0' ? [{ path, oldMode: '', oldId: '', newMode, newId }] : [];
-      },
-    );
+    const entries = [...(await repository.seenBy(index, [...sizes.keys()]))].flatMap(([path, { mode, id, looks }]) => {
+      const differs = sizes.has(path) && looks.size > 0 && looks.size !== sizes.get(path);
+      return differs ? [{ path, oldMode: '', oldId: '', newMode: mode, newId: id }] : [];
+    });
     if (entries.length === 0) return;
     await file.locked(() => file.rewrite(index, (copy) => repository.setEntries(copy, entries, 'new')));
     this.lacksTimes = true;

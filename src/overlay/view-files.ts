@@ -224,7 +224,7 @@ export class ViewFiles {
     return { node: node.id, stat: this.stat(node), nameValidFor: 0, validFor: 1 };
   }
 
-  private stat({ id, mode, bytes: { size }, time }: ViewNode): Stat {
+  private stat({ id, mode, bytes: { size }, time, looks }: ViewNode): Stat {
     const made = { seconds: Math.floor(time), nanoseconds: Math.floor((time % 1) * 1e9) };
     return {
       ...statOf(this.overlay.nodes.root.fd),
@@ -236,6 +236,7 @@ export class ViewFiles {
       blocks: Math.ceil(size / 512),
       mtime: made,
       ctime: made,
+      ...looks,
     };
   }
 }

@@ -1,5 +1,6 @@
 import type { Attempt } from '../common/wait.js';
 import type { NodeId } from '../fuse/wire.js';
+import type { Stat } from '../linux/stat.js';
 import type { Actor } from '../sessions/actor.js';
 
 // A view is the tree as some callers see it: other files, or none, at a few paths.
@@ -23,6 +24,9 @@ export const areEqual = (a: Bytes, b: Bytes): boolean => a === b || (a.size === 
 
 export const NO_BYTES = bytesIn(Buffer.alloc(0));
 
+/** What git compares to tell, unread, that a file is unchanged. */
+export type Looks = Pick<Stat, 'inoLow' | 'uid' | 'gid' | 'size' | 'mtime' | 'ctime'>;
+
 let lastId = VIEW_BASE;
 
 /** A file, link or folder that only a view has. Another content is another node, which is how git notices it. */
@@ -36,6 +40,8 @@ export class ViewNode {
     readonly mode: number,
     public bytes: Bytes,
     readonly time: number,
+    /** Where it is to pass for a file that git knows. */
+    readonly looks?: Looks,
   ) {}
 }
 

@@ -7,6 +7,8 @@ import { Folder } from './node.js';
 import type { NodeTable } from './node-table.js';
 
 const SLICE_MS = 1;
+/** Enough to keep another thread busy, and few enough that other jobs soon get their turn there. */
+const AT_ONCE = 8;
 
 export interface Visited {
   readonly folder: Folder;
@@ -59,4 +61,23 @@ export async function inSlices<T>(
     await rests();
     sliceEnd = elapsedMs() + SLICE_MS;
   }
+}
+
+/** The same for steps that may wait, of which a few are under way at once. Gives their results. */
+export async function mapInSlices<T, Result>(
+  items: readonly T[],
+  step: (item: T) => Promise<Result>,
+): Promise<Result[]> {
+  const [results, pending] = [[] as Result[], items.entries()];
+  const work = async (): Promise<void> => {
+    let sliceEnd = elapsedMs() + SLICE_MS;
+    for (const [index, item] of pending) {
+      results[index] = await step(item);
+      if (elapsedMs() < sliceEnd) continue;
+      await yieldToRequests();
+      sliceEnd = elapsedMs() + SLICE_MS / AT_ONCE;
+    }
+  };
+  await Promise.all(items.slice(0, AT_ONCE).map(work));
+  return results;
 }

@@ -37,6 +37,18 @@ describe.each(GITS)('git acts on the caller’s own work, with %s', (git) => {
     expect(await inHead()).toBe('B A B1 A1 B2');
   });
 
+  test('git need not read what it is to leave out, and still finds it changed afterwards', async () => {
+    const { tree, a, b } = await pair(
+      `${numbered('m')}; git config core.trustctime false
+      git config filter.note.clean 'echo %f >> ../read; cat'; echo '[mn] filter=note' > .git/info/attributes`,
+    );
+    // As if within one second, m keeps its time and size.
+    succeeded(await b.sh('printf B 1<> n; touch -r m ../time; printf B 1<> m; touch -r ../time m'));
+    succeeded(await a.sh('echo A >> a/f; git add -A'));
+    expect(await output(tree, 'sort -u ../read')).toBe('m\n');
+    expect(await output(a, 'git commit -qm A; git status --porcelain')).toBe(' M m\n M n\n');
+  });
+
   test('every kind of change of another’s is left alone', async () => {
     const { tree, a, b } = await pair(
       'mkdir -p d/e m; echo d > d/e/f; echo m > m/f; ln -s n link; printf "\\0x" > bin; git add -A; git commit -qm more',

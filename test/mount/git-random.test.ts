@@ -87,7 +87,8 @@ test.each(runs)(
     const checkOut = seed % 2 ? 'rm *.txt; git checkout -q .' : 'true';
     const tree = await treeWith(
       GITS[(seed >> 1) % GITS.length],
-      `git init -q; for f in ${FILES.join(' ')}; do printf '${text}' > $f; done; ${SET_UPS[variant] || 'true'}; git add -A; git commit -qm start; ${checkOut}`,
+      `git init -q; for f in ${FILES.join(' ')}; do printf '${text}' > $f; done; ${SET_UPS[variant] || 'true'}; git add -A; git commit -qm start; ${checkOut}
+      touch -d '1 hour ago' *.txt; git status`,
     );
     const start = slotsIn(await output(tree, slotsOf('HEAD')));
     const agents = await Promise.all(SESSIONS.map((name) => tree.agent(name)));

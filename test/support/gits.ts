@@ -53,9 +53,9 @@ export const resume = (tree) => writeFileSync(join(tree.base, 'go'), '');
 export const configured = (config) =>
   `echo '${JSON.stringify(config)}' > .writefence.json; git add -A; git commit -qm config`;
 
-/** Shell code that commits files of the numbers 1 to 20, a line each. */
+/** Shell code that commits files of the numbers 1 to 20, a line each. They are old, as most files are. */
 export const numbered = (...files) =>
-  `for f in ${files.join(' ')}; do seq 20 > $f; done; git add -A; git commit -qm numbers`;
+  `for f in ${files.join(' ')}; do seq 20 > $f; touch -d '1 hour ago' $f; done; git add -A; git commit -qm numbers`;
 
 /** The lines of such a text that are no numbers. */
 export const wordsIn = (text) =>

@@ -2,14 +2,15 @@ import { patiently } from '../../common/wait.js';
 import type { Mark } from '../../knowledge/facts.js';
 import type { KnownFile } from '../../knowledge/knowledge.js';
 import { isSymlink, S_IFLNK, S_IFREG } from '../../linux/stat.js';
-import { areEqual, type Bytes, bytesIn, NO_BYTES, ViewNode } from '../../overlay/view.js';
+import { areEqual, type Bytes, bytesIn, type Looks, NO_BYTES, ViewNode } from '../../overlay/view.js';
+import { mapInSlices } from '../../overlay/walk.js';
 import { isLockFile } from '../../policy/names.js';
 import { goesWhole, namesOf, type Party } from '../belonging.js';
 import { areStoredAs } from '../blobs.js';
 import type { GitContext } from '../context.js';
 import { fileAt, keepLast, keptBytes, type Labelling, partingJobOf } from '../file-history.js';
 import { STRAY } from '../refusals.js';
-import type { Repository, Stored } from '../repository.js';
+import type { Repository, Seen, Stored } from '../repository.js';
 
 /** What one party's git finds at one path. */
 export interface Entry {
@@ -27,6 +28,7 @@ export interface Entry {
 interface Shown {
   readonly bytes: Bytes;
   readonly mode: number;
+  readonly looks?: Looks | undefined;
 }
 
 /** The party's own version of a file, or the sessions without which it has none. */
@@ -51,29 +53,47 @@ export class Entries {
     private readonly party: Party,
   ) {}
 
-  /** `stored` is what the index has. A node of `earlier` stays if it is still right, so that git need not read it again. */
+  /**
+   * `stored` is what the index has. So that git need not read them, a node of `earlier` stays if it is still right, and
+   * a new one looks as the index has `seen` its file.
+   */
   async make(
     stored: ReadonlyMap<string, Stored | undefined>,
     earlier: ReadonlyMap<string, Entry>,
+    seen: ReadonlyMap<string, Seen> = new Map(),
   ): Promise<Map<string, Entry>> {
-    const { context, party } = this;
     const bases = await this.checkOut(stored, earlier);
-    const entries = new Map<string, Entry>();
-    for (const [path, file] of stored) {
-      const base = file && { bytes: bases.get(path) as Bytes, mode: modeOf(file) };
-      const hidden = context.files.find(path).work.filter(party.hides);
-      const others = hidden.length > 0 ? namesOf(hidden) : [STRAY];
-      const nodeOf = (shown: Shown | undefined): ViewNode | undefined =>
-        this.nodeOf(path, shown, earlier.get(path)?.node);
-      const own = this.ownMarks(path).length > 0 ? await this.ownVersion(path, base, hidden) : undefined;
-      if (!own) entries.set(path, { node: nodeOf(base), others, id: file?.id });
-      else if (!own.needs)
-        entries.set(path, { node: nodeOf(own.shown), others: namesOf(hidden), isParted: !file?.isStaged });
-      else if (goesWhole(context, path, own.needs))
-        entries.set(path, { node: nodeOf(await this.whole(path)), others: [] });
-      else entries.set(path, { node: nodeOf(base), others, needs: own.needs });
-    }
-    return entries;
+    const entries = await mapInSlices([...stored], async ([path, file]): Promise<[string, Entry]> => {
+      const [bytes, known] = [bases.get(path) as Bytes, seen.get(this.repository.repositoryPath(path))];
+      const base = file && { bytes, mode: modeOf(file) };
+      const looks = file && known?.id === file.id ? this.borrowLooks(path, known.looks, bytes) : undefined;
+      return [path, await this.entryOf(path, file, base && { ...base, looks }, earlier.get(path)?.node)];
+    });
+    return new Map(entries);
+  }
+
+  /** Within one second git cannot tell two contents apart by their looks, and would take the true file for this one too. */
+  private borrowLooks(path: string, looks: Looks, { size }: Bytes): Looks | undefined {
+    const { tree, clock } = this.context;
+    const changedAt = tree.stat(path)?.mtime.seconds ?? Math.floor(clock.now() + clock.skew());
+    return looks.size === size && looks.mtime.seconds > 0 && changedAt > looks.mtime.seconds ? looks : undefined;
+  }
+
+  private async entryOf(
+    path: string,
+    file: Stored | undefined,
+    base: Shown | undefined,
+    earlier: ViewNode | undefined,
+  ): Promise<Entry> {
+    const { context, party } = this;
+    const hidden = context.files.find(path).work.filter(party.hides);
+    const others = hidden.length > 0 ? namesOf(hidden) : [STRAY];
+    const nodeOf = (shown: Shown | undefined): ViewNode | undefined => this.nodeOf(path, shown, earlier);
+    if (this.ownMarks(path).length === 0) return { node: nodeOf(base), others, id: file?.id };
+    const own = await this.ownVersion(path, base, hidden);
+    if (!own.needs) return { node: nodeOf(own.shown), others: namesOf(hidden), isParted: !file?.isStaged };
+    if (goesWhole(context, path, own.needs)) return { node: nodeOf(await this.whole(path)), others: [] };
+    return { node: nodeOf(base), others, needs: own.needs };
   }
 
   private ownMarks(path: string): Mark[] {
@@ -84,7 +104,7 @@ export class Entries {
     if (!shown) return undefined;
     const { clock } = this.context;
     const stays = earlier && !((earlier.mode ^ shown.mode) & ~0o677) && areEqual(earlier.bytes, shown.bytes);
-    return stays ? earlier : new ViewNode(path, shown.mode, shown.bytes, clock.now() + clock.skew());
+    return stays ? earlier : new ViewNode(path, shown.mode, shown.bytes, clock.now() + clock.skew(), shown.looks);
   }
 
   /** A content that the file has had is better than git's own: it has the size that the index knows, whatever the filters. */
@@ -95,13 +115,13 @@ export class Entries {
     const { repository } = this;
     const found = new Map<string, Bytes>();
     const missing: { path: string; id: string }[] = [];
-    for (const [path, file] of stored) {
-      if (!file) continue;
+    await mapInSlices([...stored], async ([path, file]) => {
+      if (!file) return;
       const { node, id } = earlier.get(path) ?? {};
       const bytes = id === file.id ? node?.bytes : await this.findKept(path, file.id, node?.bytes);
       if (bytes) found.set(path, bytes);
       else missing.push({ path: repository.repositoryPath(path), id: file.id });
-    }
+    });
     const read = await repository.blobs.checkedOut(missing);
     for (const [index, { path }] of missing.entries()) found.set(repository.treePath(path), read[index] as Bytes);
     return found;

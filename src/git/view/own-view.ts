@@ -1,6 +1,7 @@
 import { childPath, parentPath } from '../../common/paths.js';
 import { isFile, isFolder, isSymlink, S_IFDIR, S_IFREG } from '../../linux/stat.js';
 import { areEqual, type Bytes, bytesIn, NO_BYTES, ViewNode } from '../../overlay/view.js';
+import { inSlices } from '../../overlay/walk.js';
 import { isInGitFolder } from '../../policy/names.js';
 import type { Session } from '../../sessions/session.js';
 import { gitPartyOf, hiddenMarks, isOwnParty, mayCommitPath, ownMarks, whollyDeclared } from '../belonging.js';
@@ -215,18 +216,24 @@ export class OwnView {
     const { context, repository } = this;
     const { session, index, carriesOn } = this.outlook;
     const files = new Map<string, Stored | undefined>();
-    for (const [path, stored] of await repository.storedIn(index, this.head, paths)) {
+    const unmet = paths.filter((path) => !earlier.has(path)).map((path) => repository.repositoryPath(path));
+    const [inIndex, seen] = await Promise.all([
+      repository.storedIn(index, this.head, paths),
+      unmet.length > 0 ? repository.seenBy(index, unmet) : undefined,
+    ]);
+    for (const [path, stored] of inIndex) {
       const isNested = this.around.repositoryOf(path) !== repository;
       // To git, a submodule that is not checked out has no change.
       if (stored?.mode === SUBMODULE) this.hideSubmodule(path);
       else if (isNested && !stored) this.set(path, ABSENT);
       else if (!(stored?.isUnmerged && carriesOn)) files.set(path, stored);
     }
-    const made = await new Entries(context, repository, gitPartyOf(context, session)).make(files, earlier);
+    const made = await new Entries(context, repository, gitPartyOf(context, session)).make(files, earlier, seen);
     // What git ignores needs no parting, and git must be able to read a `.gitignore` that ignores itself.
     const { isIgnored } = context.overlay.saves.context;
-    for (const [path, entry] of made)
-      this.set(path, entry.needs && isIgnored(path) ? { ...entry, needs: undefined } : entry);
+    await inSlices(made, ([path, entry]) =>
+      this.set(path, entry.needs && isIgnored(path) ? { ...entry, needs: undefined } : entry),
+    );
     this.showIgnoreRules();
     await finishCommitted(context, repository, this.unchangedAmong(made));
   }
