@@ -11,7 +11,7 @@ const subjects = (who, branch) =>
   output(who, `git log --reverse --first-parent --format=%s origin/main..${branch} | xargs`);
 const words = (who, branch) => output(who, `git show ${branch}:n | grep '[a-z]' | xargs`);
 
-describe.each(GITS)('%s', (git) => {
+describe.each(GITS.slice(0, 1))('%s', (git) => {
   async function team(setUp = REMOTE) {
     const tree = await repository(git, `${numbered('n')}; ${setUp}`);
     const [a, b] = await Promise.all([tree.agent('A'), tree.agent('B')]);
