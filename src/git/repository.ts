@@ -54,6 +54,8 @@ export interface Stored {
 /** A file as an index last saw it. The size is 0 where it has yet to look. */
 export interface Seen extends Stored {
   readonly looks: Looks;
+  /** Whether git takes a file that looks so for unchanged. It reads one that is as new as the index. */
+  readonly isTrusted: boolean;
 }
 
 /** In `ls-files --stage --debug`, one that is merged and has no flags. */
@@ -281,6 +283,7 @@ export class Repository {
 
   /** How the index last saw these files, and perhaps others. Paths are in the repository's terms. */
   async seenBy(index: string, paths: readonly string[]): Promise<Map<string, Seen>> {
+    const writtenAt = (this.isExternal ? undefined : this.context.tree.stat(index))?.mtime.seconds ?? 0;
     const listing = await this.git(['ls-files', '-z', '--stage', '--debug', '--', ...nameable(paths)], { index });
     const seen = new Map<string, Seen>();
     await inSlices(decodeName(listing).matchAll(PLAIN_ENTRY), ([, mode = '', id = '', path = '', ...fields]) => {
@@ -289,7 +292,8 @@ export class Repository {
         Time,
         Time,
       ];
-      seen.set(path, { mode, id, looks: { ctime, mtime, inoLow: at(4), uid: at(5), gid: at(6), size: at(7) } });
+      const looks = { ctime, mtime, inoLow: at(4), uid: at(5), gid: at(6), size: at(7) };
+      seen.set(path, { mode, id, looks, isTrusted: mtime.seconds > 0 && mtime.seconds < writtenAt });
     });
     return seen;
   }

@@ -39,10 +39,10 @@ describe.each(GITS)('git acts on the caller’s own work, with %s', (git) => {
 
   test('git need not read what it is to leave out, and still finds it changed afterwards', async () => {
     const { tree, a, b } = await pair(
-      `${numbered('m')}; git config core.trustctime false
+      `seq 20 > m; touch -d '1 minute ago' m; git add m; git commit -qm m; touch -r m .git/index; git config core.trustctime false
       git config filter.note.clean 'echo %f >> ../read; cat'; echo '[mn] filter=note' > .git/info/attributes`,
     );
-    // As if within one second, m keeps its time and size.
+    // As if within the second in which it was staged, m keeps its time and size.
     succeeded(await b.sh('printf B 1<> n; touch -r m ../time; printf B 1<> m; touch -r ../time m'));
     succeeded(await a.sh('echo A >> a/f; git add -A'));
     expect(await output(tree, 'sort -u ../read')).toBe('m\n');

@@ -65,18 +65,11 @@ export class Entries {
     const bases = await this.checkOut(stored, earlier);
     const entries = await mapInSlices([...stored], async ([path, file]): Promise<[string, Entry]> => {
       const [bytes, known] = [bases.get(path) as Bytes, seen.get(this.repository.repositoryPath(path))];
-      const base = file && { bytes, mode: modeOf(file) };
-      const looks = file && known?.id === file.id ? this.borrowLooks(path, known.looks, bytes) : undefined;
-      return [path, await this.entryOf(path, file, base && { ...base, looks }, earlier.get(path)?.node)];
+      const isAsSeen = known?.isTrusted && known.id === file?.id && known.looks.size === bytes.size;
+      const base = file && { bytes, mode: modeOf(file), looks: isAsSeen ? known.looks : undefined };
+      return [path, await this.entryOf(path, file, base, earlier.get(path)?.node)];
     });
     return new Map(entries);
-  }
-
-  /** Within one second git cannot tell two contents apart by their looks, and would take the true file for this one too. */
-  private borrowLooks(path: string, looks: Looks, { size }: Bytes): Looks | undefined {
-    const { tree, clock } = this.context;
-    const changedAt = tree.stat(path)?.mtime.seconds ?? Math.floor(clock.now() + clock.skew());
-    return looks.size === size && looks.mtime.seconds > 0 && changedAt > looks.mtime.seconds ? looks : undefined;
   }
 
   private async entryOf(
