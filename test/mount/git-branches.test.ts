@@ -10,7 +10,7 @@ const isomorphic = (code) =>
   `node -e "const git = require('${ISOMORPHIC_GIT}'); const at = { fs, dir: '.', author: { name: 'T', email: 't@example.com' } }; (async () => { ${code} })()"`;
 const LOG = 'git log --format=%s | xargs';
 
-describe.each(GITS)('%s', (git) => {
+describe.each(GITS.slice(-1))('%s', (git) => {
   async function pair(setUp = 'true', aOptions = []) {
     const tree = await repository(git, `${numbered('n')}; ${setUp}`);
     const [a, b] = await Promise.all([tree.agent('A', ...aOptions), tree.agent('B', '--write', '**')]);

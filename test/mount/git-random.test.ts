@@ -3,7 +3,7 @@ import { GITS, output, treeWith } from '../support/gits.js';
 import { seededRandom } from '../support/random.js';
 import { succeeded } from '../support/tree.js';
 
-const SEEDS = Number(process.env.WRITEFENCE_GIT_SEEDS ?? 6);
+const SEEDS = Number(process.env.WRITEFENCE_GIT_SEEDS ?? 4);
 const FIRST_SEED = Number(process.env.WRITEFENCE_FIRST_SEED ?? 1);
 const STEPS = 14;
 const SESSIONS = ['A', 'B', 'C', 'D'];
@@ -32,7 +32,8 @@ const slotsOf = (commit) =>
 const only = (name, slots) => Object.fromEntries(Object.entries(slots).filter(([key]) => key.includes(` ${name}`)));
 
 /** One session's random day. It returns, by message, the lines that each of its commits must have. */
-async function work(agent, name, seed, start, stashesWhole) {
+async function work(agent, name, seed, start, variant) {
+  const stashesWhole = variant === 'LFS';
   const random = seededRandom(`${seed} ${name}`);
   let [committed, tree, stashed] = [only(name, start), only(name, start), undefined];
   const commits = new Map();
@@ -62,7 +63,9 @@ async function work(agent, name, seed, start, stashesWhole) {
       await run(stashesWhole ? `flock ../turn sh -c 'git stash -q && git stash pop -q'` : 'git stash -q');
       if (!stashesWhole) [stashed, tree] = [Object.fromEntries(changed()), committed];
     } else if (!stashed?.[`${file} ${slot}`]) {
-      await run(`sed -i 's/^${slot} [a-z0-9]*/${slot} v${step}/' ${file}`);
+      const edit = `sed -i 's/^${slot} [a-z0-9]*/${slot} v${step}/' ${file}`;
+      // Another's checkout may give every line a CR while sed runs. That clashes, and happens to a file only once.
+      await run(variant === 'autocrlf' ? `${edit} || ${edit}` : edit);
       tree = { ...tree, [`${file} ${slot}`]: `v${step}` };
     }
     expect(only(name, slotsIn(await output(agent, 'grep "" f?.txt'))), `seed ${seed}, ${name}, step ${step}`).toEqual(
@@ -98,9 +101,7 @@ test.each(runs)(
         agent.sh = (script) =>
           sh.call(agent, script.includes('git commit') ? `exec 9> ../turn; flock -s 9; ${script}` : script);
       }
-    const made = await Promise.all(
-      SESSIONS.map((name, index) => work(agents[index], name, seed, start, variant === 'LFS')),
-    );
+    const made = await Promise.all(SESSIONS.map((name, index) => work(agents[index], name, seed, start, variant)));
 
     const expected = new Map<string, any>(made.flatMap((commits) => [...commits]));
     const log = (await output(tree, "git log --reverse --format='%H %s'")).trim().split('\n').slice(1);

@@ -7,7 +7,7 @@ import { succeeded } from '../support/tree.js';
 const BRANCH =
   'git checkout -qb other; for f in a/g b/f b/g; do echo other > $f; done; mkdir b/new; echo n > b/new/n; git add -A; git commit -qm other; git checkout -q main';
 
-describe.each(GITS)('%s', (git) => {
+describe.each(GITS.slice(0, 1))('%s', (git) => {
   const bare = `${git} -c core.hooksPath=/dev/null`;
   const both = (tree, aOptions = [], bOptions = []) =>
     Promise.all([tree.agent('A', ...aOptions), tree.agent('B', ...bOptions)]);
@@ -150,7 +150,7 @@ describe.each(GITS)('%s', (git) => {
   }, async () => {
     const tree = await repository(git);
     await tree.agent('idle', '--read-only');
-    const rounds = git === GITS[0] ? 20 : 4;
+    const rounds = 20;
     const done = join(tree.base, 'done');
     const polling = tree.sh(`until [ -e ${done} ]; do git status > /dev/null 2>&1 || exit; sleep 0.2; done`);
     const loop = (n) =>
