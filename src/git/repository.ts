@@ -288,10 +288,8 @@ export class Repository {
     const seen = new Map<string, Seen>();
     await inSlices(decodeName(listing).matchAll(PLAIN_ENTRY), ([, mode = '', id = '', path = '', ...fields]) => {
       const at = (field: number): number => Number(fields[field]);
-      const [ctime, mtime] = [0, 2].map((field) => ({ seconds: at(field), nanoseconds: at(field + 1) })) as [
-        Time,
-        Time,
-      ];
+      const timeAt = (field: number): Time => ({ seconds: at(field), nanoseconds: at(field + 1) });
+      const [ctime, mtime] = [timeAt(0), timeAt(2)];
       const looks = { ctime, mtime, inoLow: at(4), uid: at(5), gid: at(6), size: at(7) };
       seen.set(path, { mode, id, looks, isTrusted: mtime.seconds > 0 && mtime.seconds < writtenAt });
     });

@@ -34,6 +34,7 @@ function mayBeJson(content: Buffer): boolean {
 /** Valid, with no key twice, which parsing would drop with its colon. It is several times as quick as counting those. */
 function isSoundJson(text: string): boolean {
   const colons = (json: string): number => json.split(':').length;
+  // An escaped colon comes back as a plain one, and could make up for one that was dropped.
   if (/\\u003a/i.test(text)) return false;
   try {
     return colons(text) === colons(JSON.stringify(JSON.parse(text)));
